@@ -1,0 +1,151 @@
+import { Buffer } from "node:buffer";
+
+/** Copies and scans move whole words, so they may touch this many bytes past the end of what they were given. */
+const SLACK = 32;
+/** Below this a loop beats the cost of calling into the runtime. */
+const NATIVE_COPY = 256;
+const ZERO = 0x30;
+
+/** A growing run of bytes, built to be reused. */
+export class Bytes {
+  data: Buffer;
+  view: DataView;
+  length = 0;
+  private capacity: number;
+
+  constructor(capacity = 0) {
+    this.capacity = capacity;
+    this.data = Buffer.alloc(capacity + SLACK);
+    this.view = viewOf(this.data);
+  }
+
+  static of(text: string): Bytes {
+    const bytes = new Bytes(Buffer.byteLength(text));
+    bytes.length = bytes.data.write(text);
+    return bytes;
+  }
+
+  reserve(count: number): void {
+    if (this.length + count > this.capacity) this.grow(count);
+  }
+
+  private grow(count: number): void {
+    this.capacity = Math.max(this.capacity * 2, this.length + count);
+    const data = Buffer.alloc(this.capacity + SLACK);
+    data.set(this.filled());
+    this.data = data;
+    this.view = viewOf(data);
+  }
+
+  filled(): Buffer {
+    return this.data.subarray(0, this.length);
+  }
+
+  string(from = 0, to = this.length): string {
+    return this.data.toString("utf8", from, to);
+  }
+
+  byte(value: number): void {
+    this.reserve(1);
+    this.data[this.length++] = value;
+  }
+
+  text(text: string): void {
+    this.reserve(text.length * 3);
+    if (text.length > 32) this.length += this.data.write(text, this.length);
+    else this.shortText(text);
+  }
+
+  private shortText(text: string): void {
+    const { data } = this;
+    let at = this.length;
+    for (let index = 0; index < text.length; index++) {
+      const code = text.charCodeAt(index);
+      if (code > 0x7f) {
+        at += data.write(text.slice(index), at);
+        break;
+      }
+      data[at++] = code;
+    }
+    this.length = at;
+  }
+
+  append(chunk: Uint8Array): void {
+    this.reserve(chunk.length);
+    this.data.set(chunk, this.length);
+    this.length += chunk.length;
+  }
+
+  copy(source: Bytes, from: number, to: number): void {
+    const count = to - from;
+    this.reserve(count);
+    const at = this.length;
+    if (count >= NATIVE_COPY) source.data.copy(this.data, at, from, to);
+    else {
+      const input = source.view;
+      const output = this.view;
+      for (let done = 0; done < count; done += 4) output.setInt32(at + done, input.getInt32(from + done, true), true);
+    }
+    this.length = at + count;
+  }
+
+  /**
+   * Appends text that was made by `Bytes.of`, sixteen bytes at a turn. Going through a float would change only a
+   * NaN's bits, and no eight bytes of UTF-8 spell one.
+   */
+  put(piece: Bytes): void {
+    const count = piece.length;
+    this.reserve(count);
+    const at = this.length;
+    const input = piece.view;
+    const output = this.view;
+    for (let done = 0; done < count; done += 16) {
+      output.setFloat64(at + done, input.getFloat64(done, true), true);
+      output.setFloat64(at + done + 8, input.getFloat64(done + 8, true), true);
+    }
+    this.length = at + count;
+  }
+
+  /** A whole number from 0 to 2^31, as exactly `width` digits. */
+  digits(value: number, width: number): void {
+    this.reserve(width);
+    const { data, length } = this;
+    let rest = value | 0;
+    for (let at = length + width - 1; at >= length; at--) {
+      const tens = (rest / 10) | 0;
+      data[at] = ZERO + rest - tens * 10;
+      rest = tens;
+    }
+    this.length = length + width;
+  }
+
+  number(value: number): void {
+    if (value !== (value & 0x7fffffff)) {
+      this.text(String(value));
+      return;
+    }
+    let width = 1;
+    for (let limit = 10; width < 10 && value >= limit; limit *= 10) width++;
+    this.digits(value, width);
+  }
+}
+
+export function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+}
+
+export function isDigit(byte: number): boolean {
+  return byte >= ZERO && byte <= ZERO + 9;
+}
+
+/** Whether `piece` stands in `bytes` at `from`, and ends by `to`. */
+export function opensWith(bytes: Bytes, from: number, to: number, piece: Bytes): boolean {
+  const count = piece.length;
+  if (to - from < count) return false;
+  let done = 0;
+  for (; done + 4 <= count; done += 4) {
+    if (bytes.view.getInt32(from + done, true) !== piece.view.getInt32(done, true)) return false;
+  }
+  for (; done < count; done++) if (bytes.data[from + done] !== piece.data[done]) return false;
+  return true;
+}

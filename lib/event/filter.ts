@@ -1,0 +1,142 @@
+import { counted } from "../units.ts";
+import { type Batch, chain, type Stage } from "./batch.ts";
+import { isTrouble, type Level, UNKNOWN } from "./level.ts";
+import { Period } from "./period.ts";
+import { Search } from "./search.ts";
+import { type Site, SiteCache } from "./site.ts";
+import { Tail } from "./tail.ts";
+import { LOCAL, type Zone } from "./time.ts";
+
+/** Which events to keep. Several values of one filter are alternatives. */
+export interface Filters {
+  /** Globs for the function's name. */
+  function?: string[];
+  /** Regular expressions for the function, message or note. */
+  grep?: string[];
+  exclude?: string[];
+  since?: string;
+  until?: string;
+  tail?: number;
+  pid?: number[];
+  /** Globs for the interface or adapter. */
+  device?: string[];
+}
+
+/** Whether a call site's events are wanted. */
+export type Selection = (site: Site) => boolean;
+
+/** Trouble gets past any choice of flags. */
+export function selectLevelAndFlags(level: Level | undefined, hasFlag?: (site: Site) => boolean): Selection {
+  return (site) =>
+    site.level !== UNKNOWN &&
+    (level === undefined || site.level <= level) &&
+    (hasFlag === undefined || isTrouble(site.level) || hasFlag(site));
+}
+
+function globs(patterns: string[]): RegExp {
+  const sources = patterns
+    .flatMap((pattern) => pattern.split(","))
+    .map((glob) =>
+      glob
+        .replace(/\(\)$/, "")
+        .replace(/[$()+.[\\\]^{|}]/g, "\\$&")
+        .replace(/\*+/g, ".*")
+        .replaceAll("?", "."),
+    );
+  return new RegExp(`^(?:${sources.join("|")})$`, "i");
+}
+
+/** Applies the filters. A report of lost events passes them all, since what was lost might have matched. */
+export class Filter implements Stage {
+  private unrecognised = 0;
+  private selection: Selection | undefined;
+  private readonly wanted: SiteCache<boolean>;
+  private readonly period: Period | undefined;
+  private readonly stages: Required<Stage>;
+
+  constructor(filters: Filters, selection?: Selection, zone: Zone = LOCAL) {
+    const { since, until, tail } = filters;
+    const functions = filters.function && globs(filters.function);
+    this.selection = selection;
+    this.wanted = new SiteCache(
+      (site) =>
+        site.kind === "lost" || ((this.selection?.(site) ?? true) && (functions?.test(site.function ?? "") ?? true)),
+    );
+    this.period = (since ?? until) === undefined ? undefined : new Period(since, until, zone);
+    this.stages = chain(
+      this.period,
+      (selection || functions) && { process: (batch) => this.bySite(batch) },
+      byOrigin(filters),
+      filters.grep && byText(filters.grep, true),
+      filters.exclude && byText(filters.exclude, false),
+      tail === undefined ? undefined : new Tail(tail),
+    );
+  }
+
+  /** Replaces the selection that the filter was made with. */
+  select(selection: Selection): void {
+    this.selection = selection;
+    this.wanted.clear();
+  }
+
+  process(batch: Batch): Batch {
+    return this.stages.process(batch);
+  }
+
+  end(): Batch {
+    return this.stages.end();
+  }
+
+  /** What the filters left out without being able to judge it. */
+  remarks(): string[] {
+    const unplaced = this.period?.unplaced ?? 0;
+    return [
+      this.unrecognised > 0 && `the filters hid ${counted(this.unrecognised, "line")} whose level is unknown`,
+      unplaced > 0 && `left out ${counted(unplaced, "event")} with no time on the clock of --since or --until`,
+    ].filter((remark) => remark !== false);
+  }
+
+  private bySite(batch: Batch): Batch {
+    const { sites } = batch;
+    let kept = 0;
+    for (let row = 0; row < batch.length; row++) {
+      if (this.wanted.get(sites[row])) batch.move(kept++, row);
+      else if (sites[row].level === UNKNOWN) this.unrecognised++;
+    }
+    batch.truncate(kept);
+    return batch;
+  }
+}
+
+function byOrigin({ pid, device }: Filters): Stage | undefined {
+  if (pid === undefined && device === undefined) return undefined;
+  const devices = device && globs(device);
+  return {
+    process(batch) {
+      batch.keep(
+        (row) =>
+          batch.sites[row].kind === "lost" ||
+          ((pid?.includes(batch.pids[row]) ?? true) && (devices?.test(batch.devices[row] ?? "") ?? true)),
+      );
+      return batch;
+    },
+  };
+}
+
+function byText(patterns: string[], wanted: boolean): Stage {
+  const searches = patterns.map((pattern) => new Search(pattern));
+  return {
+    process(batch) {
+      if (batch.length === 0) return batch;
+      for (const search of searches) search.open(batch);
+      let kept = 0;
+      for (let row = 0; row < batch.length; row++) {
+        let found = false;
+        for (let index = 0; index < searches.length && !found; index++) found = searches[index].matches(row);
+        if (found === wanted || batch.sites[row].kind === "lost") batch.move(kept++, row);
+      }
+      batch.truncate(kept);
+      return batch;
+    },
+  };
+}

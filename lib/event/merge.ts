@@ -1,0 +1,117 @@
+import { Batch } from "./batch.ts";
+import { Heap } from "./heap.ts";
+import { NO_TIME } from "./time.ts";
+
+/** The most rows in one merged batch. */
+const MERGED_ROWS = 4096;
+
+/** One source's events, waiting for their turn. They leave in the order in which they came, whatever their times. */
+export class Lane {
+  batch = new Batch();
+  next = 0;
+  /** Seconds by which this source's clock is ahead. It corrects the order only. */
+  skew = 0;
+  /** The place in the merge of each row. */
+  keys: number[] = [];
+  /** The place of the newest row. An event without a time stays with the one before it. */
+  newest = Number.NEGATIVE_INFINITY;
+  private spare = new Batch();
+
+  constructor(readonly rank: number) {}
+
+  get waiting(): number {
+    return this.batch.length - this.next;
+  }
+
+  /** Uses a batch in place, so its producer must wait until the lane is empty. Not to be mixed with `keep`. */
+  borrow(batch: Batch): void {
+    this.batch = batch;
+    this.next = 0;
+    for (let row = 0; row < batch.length; row++) this.place(row, Number.POSITIVE_INFINITY);
+  }
+
+  /** Copies a row in. It is placed no later than its arrival, so a wrong clock cannot hold it back. */
+  keep(batch: Batch, row: number, arrival: number): number {
+    if (this.next > 0 && this.next >= this.waiting) this.dropTaken();
+    const kept = this.batch.append(batch, row);
+    this.place(kept, arrival);
+    return kept;
+  }
+
+  private place(row: number, arrival: number): void {
+    if (this.batch.stamps[row] !== NO_TIME) this.newest = Math.min(this.batch.time(row) - this.skew, arrival);
+    this.keys[row] = this.newest;
+  }
+
+  private dropTaken(): void {
+    const rest = this.spare.clear();
+    rest.appendAll(this.batch, this.next);
+    this.keys.copyWithin(0, this.next, this.batch.length);
+    this.spare = this.batch;
+    this.batch = rest;
+    this.next = 0;
+  }
+}
+
+function before(a: Lane, b: Lane): boolean {
+  const first = a.keys[a.next];
+  const second = b.keys[b.next];
+  return first < second || (first === second && a.rank < b.rank);
+}
+
+/** Merges sources by time. */
+export class Merge {
+  readonly lanes: Lane[] = [];
+  private readonly merged = new Batch();
+
+  addLane(): Lane {
+    const lane = new Lane(this.lanes.length);
+    this.lanes.push(lane);
+    return lane;
+  }
+
+  /** The next events placed up to `until`. With `refill` it stops when a lane runs dry, since that may have more. */
+  take(until: number, refill = false): Batch {
+    const merged = this.merged.clear();
+    const heap = new Heap(
+      this.lanes.filter((lane) => lane.waiting > 0),
+      before,
+    );
+    for (let lane = heap.top; lane && lane.keys[lane.next] <= until && merged.length < MERGED_ROWS; lane = heap.top) {
+      merged.append(lane.batch, lane.next++);
+      if (lane.waiting > 0) heap.settle();
+      else if (refill) break;
+      else heap.pop();
+    }
+    return merged;
+  }
+}
+
+/** Merges streams by time. When `following`, a stream that is idle does not hold up the others. */
+export async function* mergeStreams(streams: AsyncIterable<Batch>[], following: boolean): AsyncGenerator<Batch> {
+  if (streams.length === 1) return yield* streams[0];
+  const merge = new Merge();
+  const open = new Map(streams.map((stream) => [merge.addLane(), stream[Symbol.asyncIterator]()]));
+  const nothing = new Batch();
+  /** Fills a lane, and says whether its stream is idle instead. */
+  const fill = async (lane: Lane, stream: AsyncIterator<Batch>): Promise<boolean> => {
+    while (lane.waiting === 0) {
+      const { done, value } = await stream.next();
+      lane.borrow(done ? nothing : value);
+      if (done) return !open.delete(lane);
+      if (following && value.idle && value.length === 0) return true;
+    }
+    return false;
+  };
+  try {
+    while (open.size > 0) {
+      const dry = [...open].filter(([lane]) => lane.waiting === 0);
+      const idle = await Promise.all(dry.map(([lane, stream]) => fill(lane, stream)));
+      const merged = merge.take(Number.POSITIVE_INFINITY, true);
+      merged.idle = merged.length === 0 && idle.includes(true);
+      yield merged;
+    }
+  } finally {
+    for (const stream of open.values()) await stream.return?.();
+  }
+}

@@ -1,0 +1,89 @@
+import { usageError } from "../error.ts";
+import { durationOf } from "../units.ts";
+import type { Batch, Stage } from "./batch.ts";
+import {
+  CLOCK_MASK,
+  DAY,
+  instantsOf,
+  isoSecond,
+  NO_TIME,
+  nowSeconds,
+  parseZone,
+  UPTIME,
+  YEARLESS,
+  type Zone,
+} from "./time.ts";
+
+interface Moment {
+  uptime: boolean;
+  /** The moment in seconds, given the time of the first event. */
+  resolve(first: number): number;
+}
+
+const DATE_AND_TIME = /^(\d{4}-\d\d-\d\d)?[T ]?(?:(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)? ?(Z|[+-][\d:]{2,5})?$/i;
+
+function parseMoment(typed: string, zone: Zone): Moment {
+  const text = typed.trim();
+  const uptime = /^boot\+(\d+(?:\.\d+)?)$/.exec(text);
+  if (uptime) return { uptime: true, resolve: () => Number(uptime[1]) };
+
+  const ago = /[a-z]/i.test(text) ? durationOf(text.replace(/^-| ago$/g, "")) : undefined;
+  const now = nowSeconds();
+  if (ago !== undefined) return { uptime: false, resolve: () => now - ago / 1000 };
+
+  const [, date, hours, minutes = 0, seconds = 0, offset] = DATE_AND_TIME.exec(text) ?? [];
+  const day = date === undefined ? undefined : Date.parse(date) / 1000;
+  const badDate = day !== undefined && (Number.isNaN(day) || !isoSecond(day).startsWith(date));
+  if ((date ?? hours) === undefined || Number(hours) > 23 || badDate) {
+    throw usageError(`"${typed}" is not a time`, 'write it like "2027-01-02 14:30", 14:30:05, 10m (ago) or boot+120.5');
+  }
+  const place = offset === undefined ? zone : parseZone(offset);
+  const ofDay = Number(hours ?? 0) * 3600 + Number(minutes) * 60 + Number(seconds);
+  return {
+    uptime: false,
+    resolve: (first) => instantsOf((day ?? Math.floor((first + place(first)) / DAY) * DAY) + ofDay, place)[0],
+  };
+}
+
+/** Keeps the events from `since` to `until`. A time of day alone is taken on the day of the first event. */
+export class Period implements Stage {
+  /** Events left out because their clock cannot be compared with the one asked for. */
+  unplaced = 0;
+  private readonly since: Moment | undefined;
+  private readonly until: Moment | undefined;
+  private readonly uptime: boolean;
+  private first = Number.NaN;
+  private last = Number.NaN;
+  /** An event without a time goes with the one before it. */
+  private inside = false;
+
+  constructor(since: string | undefined, until: string | undefined, zone: Zone) {
+    this.since = since === undefined ? undefined : parseMoment(since, zone);
+    this.until = until === undefined ? undefined : parseMoment(until, zone);
+    this.uptime = (this.since ?? this.until)?.uptime ?? false;
+    if (this.until && this.until.uptime !== this.uptime) {
+      throw usageError("--since and --until use different clocks", "give both as dates, or both as boot+SECONDS");
+    }
+  }
+
+  process(batch: Batch): Batch {
+    batch.keep((row) => this.holds(batch, row));
+    return batch;
+  }
+
+  private holds(batch: Batch, row: number): boolean {
+    const clock = batch.stamps[row] & CLOCK_MASK;
+    if (clock === NO_TIME ? Number.isNaN(this.first) : this.uptime ? clock < UPTIME : clock > YEARLESS) {
+      this.unplaced++;
+      return false;
+    }
+    if (clock === NO_TIME) return this.inside;
+    const time = batch.time(row);
+    if (Number.isNaN(this.first)) {
+      this.first = this.since?.resolve(time) ?? Number.NEGATIVE_INFINITY;
+      this.last = this.until?.resolve(time) ?? Number.POSITIVE_INFINITY;
+    }
+    this.inside = time >= this.first && time <= this.last;
+    return this.inside;
+  }
+}

@@ -1,0 +1,62 @@
+import { isAscii } from "node:buffer";
+import { reasonOf, usageError } from "../error.ts";
+import type { Batch } from "./batch.ts";
+import { SiteCache } from "./site.ts";
+
+/** Syntax that looks at a message's edges, and so means something else inside a whole batch's text. */
+const NEEDS_EDGES = /[$^]|\\[bB]|\(\?<?[=!]/;
+
+/** Finds the events whose function, message or note matches a regular expression. */
+export class Search {
+  private readonly pattern: RegExp;
+  /** The same pattern, for finding the next candidate in a whole batch at once. */
+  private readonly scanner: RegExp | undefined;
+  private readonly inFunction: SiteCache<boolean>;
+  private batch!: Batch;
+  /** The batch's bytes, if each is one character. */
+  private text: string | undefined;
+  /** No match starts from `scanned` up to `candidate`. */
+  private scanned = 0;
+  private candidate = 0;
+
+  constructor(source: string) {
+    const flags = source.startsWith("(?i)") ? "i" : "";
+    const body = source.slice(flags ? "(?i)".length : 0);
+    try {
+      this.pattern = new RegExp(body, flags);
+    } catch (error) {
+      throw usageError(`"${source}": ${reasonOf(error)}`, "to match ( [ * + ? . or \\ itself, put a \\ before it");
+    }
+    // A negated class would run on through later lines, which makes a batch cost its length squared.
+    this.scanner = NEEDS_EDGES.test(body) || /\\[DSWs]/.test(body) ? undefined : new RegExp(body, `g${flags}`);
+    this.inFunction = new SiteCache((site) => site.function !== undefined && this.pattern.test(site.function));
+  }
+
+  /** Call before `matches`, for each batch. */
+  open(batch: Batch): void {
+    const bytes = batch.bytes.filled();
+    this.batch = batch;
+    this.text = isAscii(bytes) ? bytes.toString("latin1") : undefined;
+    this.scanned = this.candidate = -1;
+  }
+
+  matches(row: number): boolean {
+    const { batch } = this;
+    if (this.inMessage(batch.from[row], batch.to[row]) || this.inFunction.get(batch.sites[row])) return true;
+    const note = batch.details[row]?.note;
+    return note !== undefined && this.pattern.test(note);
+  }
+
+  private inMessage(from: number, to: number): boolean {
+    const { text, scanner } = this;
+    if (text === undefined) return this.pattern.test(this.batch.bytes.string(from, to));
+    if (scanner !== undefined) {
+      if (from < this.scanned || from > this.candidate) {
+        this.scanned = scanner.lastIndex = from;
+        this.candidate = scanner.exec(text)?.index ?? text.length + 1;
+      }
+      if (this.candidate > to) return false;
+    }
+    return this.pattern.test(text.slice(from, to));
+  }
+}

@@ -1,0 +1,74 @@
+import { type Level, UNKNOWN, WARNING } from "./level.ts";
+
+export const KINDS = ["enter", "exit", "lost", "raw"] as const;
+export type Kind = (typeof KINDS)[number];
+
+/** All that the events of one call site have in common. */
+export interface SiteFields {
+  readonly level: Level;
+  readonly provider?: string;
+  readonly flag?: string;
+  readonly function?: string;
+  readonly file?: string;
+  readonly line?: number;
+  readonly kind?: Kind;
+  /** The level is a guess from the message's words. */
+  readonly inferred?: boolean;
+  /** It came through the WPP decoder, so its whole line is the one that tracefmt would print. */
+  readonly wpp?: boolean;
+}
+
+export interface Site extends SiteFields {
+  readonly slot: number;
+}
+
+const SLOTS = 1 << 14;
+const known = new Map<string, Site>();
+
+/** The shared record for these fields, so that work on it is done once and found again by `SiteCache`. */
+export function site(fields: SiteFields): Site {
+  const { level, provider, flag, function: name, file, line, kind, inferred, wpp } = fields;
+  const key = `${level}\0${provider}\0${flag}\0${name}\0${file}\0${line}\0${kind}\0${inferred}\0${wpp}`;
+  let found = known.get(key);
+  if (found === undefined) {
+    // Input can name functions without end; starting over keeps memory flat.
+    if (known.size === SLOTS) known.clear();
+    found = { slot: known.size, level, provider, flag, function: name, file, line, kind, inferred, wpp };
+    known.set(key, found);
+  }
+  return found;
+}
+
+export const RAW = site({ level: UNKNOWN, kind: "raw" });
+
+export function lossSite(provider?: string): Site {
+  return site({ level: WARNING, provider, kind: "lost" });
+}
+
+/** A value worked out once for each site. */
+export class SiteCache<T> {
+  private readonly sites: (Site | undefined)[] = [];
+  private readonly values: T[] = [];
+
+  constructor(private readonly compute: (site: Site) => T) {}
+
+  get(site: Site): T {
+    return site.slot < this.sites.length && this.sites[site.slot] === site ? this.values[site.slot] : this.fill(site);
+  }
+
+  clear(): void {
+    this.sites.fill(undefined);
+  }
+
+  private fill(site: Site): T {
+    const value = this.compute(site);
+    // Holes would put the arrays on the engines' slow path.
+    while (this.sites.length <= site.slot) {
+      this.sites.push(undefined);
+      this.values.push(value);
+    }
+    this.sites[site.slot] = site;
+    this.values[site.slot] = value;
+    return value;
+  }
+}

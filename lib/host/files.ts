@@ -1,0 +1,83 @@
+import { Buffer } from "node:buffer";
+import {
+  accessSync,
+  closeSync,
+  constants,
+  fsyncSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import process from "node:process";
+import { errorCode } from "../error.ts";
+
+/** The result of some work on a file, or undefined if the file is not there. Any other failure is thrown. */
+export function unlessMissing<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR"].includes(errorCode(error) ?? "")) return undefined;
+    throw error;
+  }
+}
+
+/** For looking around /proc and /sys, where things vanish, or are not ours to see. */
+export function ifPossible<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
+export function peek(path: string): string | undefined {
+  return ifPossible(() => readFileSync(path, "utf8"));
+}
+
+export function isWritable(path: string): boolean {
+  return ifPossible(() => accessSync(path, constants.W_OK) ?? true) ?? false;
+}
+
+export function namesIn(folder: string): string[] {
+  return unlessMissing(() => readdirSync(folder).sort()) ?? [];
+}
+
+export function writeAll(fd: number, bytes: Uint8Array): void {
+  for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done, bytes.length - done);
+}
+
+export function withFile<T>(path: string, flags: string | number, work: (fd: number) => T, mode?: number): T {
+  const fd = openSync(path, flags, mode);
+  try {
+    return work(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Writes to a file of /sys or tracefs. It never truncates: that would clear other people's kprobes. */
+export function writeControl(path: string, text: string): void {
+  withFile(path, constants.O_WRONLY | constants.O_APPEND, (fd) => writeSync(fd, text));
+}
+
+/** Replaces a file so that a reader sees the old or the new and never a part. With `durable`, so does a reboot. */
+export function replaceFile(path: string, content: string | Uint8Array, { durable = false, mode = 0o600 } = {}): void {
+  const draft = `${path}.${process.pid}.tmp`;
+  const fill = (fd: number): void => {
+    writeAll(fd, typeof content === "string" ? Buffer.from(content) : content);
+    if (durable) fsyncSync(fd);
+  };
+  try {
+    withFile(draft, "w", fill, mode);
+    renameSync(draft, path);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
+  // Windows cannot open a folder, and has no need to.
+  if (durable) ifPossible(() => withFile(dirname(path), "r", fsyncSync));
+}

@@ -1,0 +1,65 @@
+import { execFileSync } from "node:child_process";
+import { mkdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import process from "node:process";
+import envPaths from "env-paths";
+import { ifPossible } from "./files.ts";
+import { lazy } from "./native.ts";
+import { withFileRights } from "./posix.ts";
+import { onWindows } from "./runtime.ts";
+import { makeTracersFolder } from "./win32.ts";
+
+const ROOT_STATE = "/var/lib/rtrace";
+
+export function isRoot(): boolean {
+  return !onWindows && process.geteuid?.() === 0;
+}
+
+/** The user who ran sudo. */
+const sudoUser = lazy((): { uid: number; gid: number; home: string } | false => {
+  const uid = process.env.SUDO_UID ?? "";
+  if (!isRoot() || process.platform !== "linux" || !/^[1-9]\d*$/.test(uid)) return false;
+  const entry = ifPossible(() => execFileSync("getent", ["passwd", uid], { encoding: "utf8" }))?.split(":");
+  return entry !== undefined && { uid: Number(uid), gid: Number(entry[3]), home: entry[5] };
+});
+
+function moved(folder: string): string | undefined {
+  return process.env.RTRACE_HOME ? resolve(process.env.RTRACE_HOME, folder) : undefined;
+}
+
+function usual(): ReturnType<typeof envPaths> {
+  return envPaths("rtrace", { suffix: "" });
+}
+
+export function profilesFolder(): string {
+  const user = sudoUser();
+  return moved("profiles") ?? join(user ? join(user.home, ".config", "rtrace") : usual().config, "profiles");
+}
+
+/** Under sudo, profiles are read and written as the user whose they are. */
+export function asProfileOwner<T>(work: () => T): T {
+  const user = !process.env.RTRACE_HOME && sudoUser();
+  return user ? withFileRights(user.uid, user.gid, work) : work();
+}
+
+export function sessionsFolder(): string {
+  // env-paths calls Linux's state folder `log`.
+  return (
+    moved("sessions") ??
+    join(isRoot() ? ROOT_STATE : process.platform === "linux" ? usual().log : usual().data, "sessions")
+  );
+}
+
+/** Machine-wide settings have one journal, so nothing moves it. */
+export function journalFolder(): string {
+  return onWindows ? join(process.env.ProgramData ?? "C:\\ProgramData", "rtrace-journal") : join(ROOT_STATE, "journal");
+}
+
+export function makeJournalFolder(): void {
+  if (onWindows) makeTracersFolder(journalFolder());
+  makePrivateFolder(journalFolder());
+}
+
+export function makePrivateFolder(path: string): void {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+}

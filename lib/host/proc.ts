@@ -1,0 +1,67 @@
+// Processes and the boot, as Linux's /proc shows them.
+import { readFileSync, readlinkSync } from "node:fs";
+import { uptime } from "node:os";
+import { ifPossible, namesIn, peek } from "./files.ts";
+
+/** Fields of /proc/PID/stat, counted from the one after the name. */
+const STAT = { state: 0, group: 2, terminalGroup: 5, started: 19 };
+
+/** A pid alone can come to mean another process; with its start time it cannot. */
+export interface ProcessId {
+  pid: number;
+  started: string;
+}
+
+function statOf(pid: number | "self"): string[] | undefined {
+  const text = peek(`/proc/${pid}/stat`);
+  return text?.slice(text.lastIndexOf(")") + 2).split(" ");
+}
+
+export function identify(pid: number): ProcessId | undefined {
+  const stat = statOf(pid);
+  // A leader that has ended shows as a zombie while its other threads still hold its files.
+  const ended =
+    stat === undefined ||
+    (/[ZX]/.test(stat[STAT.state]) && (ifPossible(() => namesIn(`/proc/${pid}/task`))?.length ?? 0) <= 1);
+  return ended ? undefined : { pid, started: stat[STAT.started] };
+}
+
+export function isAlive({ pid, started }: ProcessId): boolean {
+  return identify(pid)?.started === started;
+}
+
+export function linkOf(pid: number | "self", name: string): string | undefined {
+  return ifPossible(() => readlinkSync(`/proc/${pid}/${name}`));
+}
+
+/** The running instances of a program, apart from those in containers. */
+export function findProcesses(program: string): ProcessId[] {
+  const ours = linkOf("self", "ns/pid");
+  return namesIn("/proc")
+    .map(Number)
+    .filter(
+      (pid) => pid > 0 && peek(`/proc/${pid}/comm`) === `${program}\n` && (linkOf(pid, "ns/pid") ?? ours) === ours,
+    )
+    .flatMap((pid) => identify(pid) ?? []);
+}
+
+/** A process's `cmdline` or `environ`. */
+export function listOf(pid: number, name: string): string[] {
+  return readFileSync(`/proc/${pid}/${name}`, "utf8").split("\0").slice(0, -1);
+}
+
+/** Whether a terminal's Ctrl-C reaches this process's children by itself. */
+export function isInForeground(): boolean | undefined {
+  const stat = statOf("self");
+  return stat && stat[STAT.group] === stat[STAT.terminalGroup];
+}
+
+/** Differs after a reboot. Without Linux's id it is the time of the boot, which wavers by a second or so. */
+export function bootId(): string {
+  return peek("/proc/sys/kernel/random/boot_id")?.trim() ?? String(Math.round(Date.now() / 1000 - uptime()));
+}
+
+export function isThisBoot(id: string): boolean {
+  const current = bootId();
+  return id === current || Math.abs(Number(id) - Number(current)) < 30;
+}
