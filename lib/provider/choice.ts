@@ -1,0 +1,75 @@
+import { didYouMean, usageError } from "../error.ts";
+import { type Selection, selectLevelAndFlags } from "../event/filter.ts";
+import { INFO, type Level, UNKNOWN } from "../event/level.ts";
+import {
+  ALL,
+  applyWords,
+  defaultFlags,
+  EVERY_BIT,
+  type FlagSpec,
+  flagNamed,
+  flagsInMask,
+  layoutNames,
+  layoutOf,
+  maskOf,
+} from "./flags.ts";
+import type { Bits, Provider } from "./schema.ts";
+
+/** A provider with its level and flags settled. */
+export interface Choice {
+  provider: Provider;
+  /** Undefined where nobody set one for a daemon, which then keeps the level it has. */
+  level: Level | undefined;
+  flags: string[];
+  /** The flags that were asked for by name, and so deserve a word if they cannot be had. */
+  named: string[];
+  /** A mask as it was typed. */
+  mask: number | undefined;
+  layout: string | undefined;
+}
+
+export function choose(provider: Provider, wish: { level?: Level; flags?: FlagSpec; layout?: string }): Choice {
+  const { flags: spec, layout } = wish;
+  const layouts = layoutNames(provider);
+  if (layout !== undefined && !layouts.includes(layout)) {
+    const known = layouts.length > 0 ? `Its layouts are ${layouts.join(", ")}` : "It has only one";
+    throw usageError(`unknown layout "${layout}" for ${provider.name}`, didYouMean(layout, layouts) + known);
+  }
+  const mask = typeof spec === "number" ? spec : undefined;
+  const words = Array.isArray(spec) ? spec : undefined;
+  let asked = defaultFlags(provider);
+  if (mask !== undefined) asked = flagsInMask(mask, layoutOf(provider, layout));
+  if (words !== undefined) asked = applyWords(provider, words, asked);
+  return {
+    provider,
+    level: wish.level ?? (provider.daemon ? undefined : INFO),
+    flags: Object.keys(provider.flags).filter((flag) => provider.flags[flag].always || asked.includes(flag)),
+    named: (words ?? [])
+      .map((word) => flagNamed(provider, word.replace(/^\+/, "")))
+      .filter((flag): flag is string => flag !== undefined && flag !== ALL && asked.includes(flag)),
+    mask,
+    layout,
+  };
+}
+
+/** The choice as a mask. A typed one stays as it is, but for the bit that carries errors. */
+export function maskFor(choice: Choice, bits: Bits = layoutOf(choice.provider, choice.layout)): number {
+  const { provider, flags, mask } = choice;
+  if (mask === undefined) return Object.keys(provider.flags).length === 0 ? EVERY_BIT : maskOf(flags, bits);
+  const always = flags.filter((flag) => provider.flags[flag].always);
+  return (mask | maskOf(always, bits)) >>> 0;
+}
+
+/** What a live session shows. A line that names no flag, or cannot be read at all, is not hidden. */
+export function selectChoices(choices: Choice[]): Selection {
+  const byProvider = new Map(
+    choices.map(({ provider, level, flags }) => [
+      provider.name,
+      selectLevelAndFlags(
+        level,
+        ({ flag }) => flag === undefined || flags.includes(flag) || !Object.hasOwn(provider.flags, flag),
+      ),
+    ]),
+  );
+  return (site) => site.level === UNKNOWN || (byProvider.get(site.provider ?? "")?.(site) ?? true);
+}
