@@ -1,0 +1,73 @@
+import type { Batch } from "../event/batch.ts";
+import { Memo } from "../event/memo.ts";
+import { type Site, SiteCache } from "../event/site.ts";
+import type { Moment } from "../render/clock.ts";
+
+const MOST_GROUPS = 2000;
+const LONGEST_SAMPLE = 400;
+
+/** Warnings or errors that differ only in their numbers and addresses. */
+export interface Trouble {
+  site: Site;
+  /** The first of them. */
+  message: string;
+  note: string | undefined;
+  count: number;
+  first: Moment;
+  last: Moment;
+  hosts: Set<string>;
+}
+
+/** Any word with a digit in it varies. A code's meaning is in the note, which keeps two codes apart. */
+function shapeOf(message: string): string {
+  return message.slice(0, LONGEST_SAMPLE).replace(/[\w:.]*\d[\w:.]*/g, "#");
+}
+
+export function momentOf(batch: Batch, row: number): Moment {
+  return { stamp: batch.stamps[row], seconds: batch.seconds[row], nanos: batch.nanos[row] };
+}
+
+export class Troubles {
+  readonly groups: Trouble[] = [];
+  /** Events of shapes that there was no more room for. */
+  ungrouped = 0;
+  private readonly shapes = new Memo(shapeOf);
+  private readonly byKey = new Map<string, Map<string, Trouble[]>>();
+  private readonly bySite = new SiteCache(({ level, provider, function: name, file, line }) => {
+    const key = `${level} ${provider} ${name} ${file} ${line}`;
+    const shapes = this.byKey.get(key) ?? new Map<string, Trouble[]>();
+    if (this.groups.length < MOST_GROUPS) this.byKey.set(key, shapes);
+    return shapes;
+  });
+
+  add(batch: Batch, row: number): void {
+    const shapes = this.bySite.get(batch.sites[row]);
+    const shape = this.shapes.get(batch.bytes, batch.from[row], batch.to[row]);
+    const note = batch.details[row]?.note;
+    let group = shapes.get(shape)?.find((known) => known.note === note);
+    if (group === undefined) {
+      if (this.groups.length === MOST_GROUPS) {
+        this.ungrouped++;
+        return;
+      }
+      const message = batch.message(row).slice(0, LONGEST_SAMPLE);
+      group = {
+        site: batch.sites[row],
+        message,
+        note,
+        count: 0,
+        first: momentOf(batch, row),
+        last: momentOf(batch, row),
+        hosts: new Set(),
+      };
+      this.groups.push(group);
+      shapes.set(shape, [...(shapes.get(shape) ?? []), group]);
+    }
+    group.count++;
+    group.last = momentOf(batch, row);
+    const host = batch.hosts[row];
+    if (host !== undefined && group.hosts.size < MOST_HOSTS) group.hosts.add(host);
+  }
+}
+
+export const MOST_HOSTS = 1 << 14;

@@ -1,0 +1,190 @@
+import { ABSENT, Batch } from "../../event/batch.ts";
+import { Bytes } from "../../event/bytes.ts";
+import { RAW } from "../../event/site.ts";
+import { NO_TIME } from "../../event/time.ts";
+import { counted } from "../../units.ts";
+import { type Continuation, Line, NO_MATCH, type TextOptions } from "./line.ts";
+import { SHAPES } from "./shapes.ts";
+
+/** A longer line is cut. */
+export const LONGEST_LINE = 128 << 10;
+/** The JSON form of the longest line can be several times its size. */
+const LONGEST_JSON_LINE = 1 << 20;
+
+const NUL = 0x00;
+const TAB = 0x09;
+const NEWLINE = 0x0a;
+const RETURN = 0x0d;
+const SPACE = 0x20;
+const OPEN_BRACE = 0x7b;
+const BOM = "\xef\xbb\xbf";
+const NOTHING = new Uint8Array(0);
+const LINE_END = Uint8Array.of(NEWLINE);
+
+/** Turns the bytes of a text log into events. However the bytes are cut into chunks, the events are the same. */
+export class LogDecoder {
+  private readonly line: Line;
+  private readonly batch: Batch;
+  /** The start of a line whose end has not come, and how much of it there was no room for. */
+  private readonly partial = new Bytes();
+  private dropped = 0;
+  /** The last event, while more lines may still belong to it. */
+  private awaited: Continuation | undefined;
+  private readonly held = new Batch();
+  private readonly joined = { message: new Bytes(), raw: new Bytes() };
+  private readonly tryToJoin = (): boolean => this.join();
+
+  constructor(options: TextOptions = {}, shapes = SHAPES) {
+    this.line = new Line(shapes, options);
+    this.batch = this.line.batch;
+  }
+
+  get hasPartialLine(): boolean {
+    return this.partial.length > 0;
+  }
+
+  /** The events that are complete. With `settle`, the last does not wait to see whether more lines belong to it. */
+  push(chunk: Uint8Array, settle = false): Batch {
+    const { batch, partial } = this;
+    const { bytes } = batch.clear();
+    batch.appendAll(this.held);
+    this.held.clear();
+    const whole = chunk.lastIndexOf(NEWLINE) + 1;
+    if (whole > 0) {
+      const start = bytes.length;
+      bytes.copy(partial, 0, partial.length);
+      bytes.append(chunk.subarray(0, whole));
+      partial.length = 0;
+      this.readLines(start, bytes.length);
+    }
+    this.keepPartial(chunk.subarray(whole));
+    this.closeJoined();
+    if (settle) this.await(undefined);
+    else if (this.awaited !== undefined) {
+      this.held.append(batch, batch.length - 1);
+      batch.truncate(batch.length - 1);
+    }
+    return batch;
+  }
+
+  /** The source has nothing more for now. */
+  pause(): Batch {
+    const batch = this.push(NOTHING, true);
+    batch.idle = true;
+    return batch;
+  }
+
+  /** The last line needs no line end. The decoder can go on afterwards. */
+  end(): Batch {
+    return this.push(LINE_END, true);
+  }
+
+  private keepPartial(rest: Uint8Array): void {
+    let from = 0;
+    if (this.partial.length === 0) while (from < rest.length && rest[from] === NUL) from++;
+    // The room for a BOM and one byte more keeps the cut where it would be in a single chunk.
+    const to = Math.min(rest.length, from + LONGEST_JSON_LINE + BOM.length + 1 - this.partial.length);
+    this.partial.append(rest.subarray(from, to));
+    this.dropped += rest.length - to;
+  }
+
+  private readLines(from: number, to: number): void {
+    const { line } = this;
+    const text = line.bytes.data.toString("latin1", 0, to);
+    line.text = text;
+    for (let start = from; start < to; ) {
+      const newline = text.indexOf("\n", start);
+      const first = line.bytes.data[start];
+      if (first === NUL || first > 0x7f) start = this.skipFiller(start);
+      if (newline - start > LONGEST_LINE) this.readLongLine(start, newline);
+      else this.readLine(start, newline);
+      start = newline + 1;
+    }
+  }
+
+  /** Skips the hole that copytruncate leaves before a line, and a byte order mark. */
+  private skipFiller(start: number): number {
+    const { text } = this.line;
+    let at = start;
+    while (text.charCodeAt(at) === NUL) at++;
+    return text.startsWith(BOM, at) ? at + BOM.length : at;
+  }
+
+  private readLongLine(start: number, end: number): void {
+    const { batch } = this;
+    const length = end - start + this.dropped;
+    const json = batch.bytes.data[start] === OPEN_BRACE && length <= LONGEST_JSON_LINE;
+    this.dropped = 0;
+    const before = batch.length;
+    this.readLine(start, json ? end : start + LONGEST_LINE);
+    if (json || batch.length === before) return;
+    batch.addNote(batch.length - 1, `line cut at 128 KiB; ${counted(length - LONGEST_LINE, "more byte")} not shown`);
+  }
+
+  private readLine(start: number, newline: number): void {
+    const { line, batch } = this;
+    const { data } = line.bytes;
+    let rawEnd = newline;
+    let end = newline;
+    if (data[end - 1] <= SPACE) {
+      while (rawEnd > start && data[rawEnd - 1] === RETURN) rawEnd--;
+      for (end = rawEnd; end > start && (data[end - 1] === SPACE || data[end - 1] === TAB); ) end--;
+    }
+    for (let at = start; at < end; at = line.end) {
+      const rows = batch.length;
+      line.open(at, end, rawEnd);
+      if (!line.read()) {
+        line.stamp = NO_TIME;
+        line.emit(RAW, at);
+      }
+      if ((this.awaited !== undefined || line.awaits !== undefined) && batch.length > rows) this.moveOn(rows - 1);
+    }
+  }
+
+  /** A new event has begun, so the one in row `last` is complete. */
+  private moveOn(last: number): void {
+    this.closeJoined(last);
+    this.await(this.line.awaits);
+    this.line.awaits = undefined;
+  }
+
+  private await(continuation: Continuation | undefined): void {
+    this.awaited = continuation;
+    this.line.continues = continuation && this.tryToJoin;
+  }
+
+  private join(): boolean {
+    const { line, batch } = this;
+    const { message, raw } = this.joined;
+    const { pattern, joint } = this.awaited as Continuation;
+    const row = batch.length - 1;
+    const end = line.matchEnd(pattern);
+    if (end === NO_MATCH) return false;
+    if ((line.host ?? batch.hosts[row]) !== batch.hosts[row] || (line.pid !== ABSENT && line.pid !== batch.pids[row])) {
+      return false;
+    }
+    if (raw.length === 0) {
+      message.copy(batch.bytes, batch.from[row], batch.to[row]);
+      raw.copy(batch.bytes, batch.rawFrom[row], batch.rawTo[row]);
+    }
+    if (raw.length + end - line.start > LONGEST_LINE) return false;
+    message.text(joint);
+    message.copy(batch.bytes, line.at, end);
+    raw.byte(NEWLINE);
+    raw.copy(batch.bytes, line.start, end < line.end ? end : line.rawEnd);
+    line.end = end;
+    return true;
+  }
+
+  private closeJoined(row = this.batch.length - 1): void {
+    const { batch } = this;
+    const { message, raw } = this.joined;
+    if (raw.length === 0) return;
+    batch.rawFrom[row] = batch.bytes.length;
+    batch.bytes.copy(raw, 0, raw.length);
+    batch.rawTo[row] = batch.from[row] = batch.bytes.length;
+    batch.bytes.copy(message, 0, message.length);
+    batch.to[row] = batch.bytes.length;
+    message.length = raw.length = 0;
+  }
+}

@@ -1,0 +1,125 @@
+import { isDigit } from "../../event/bytes.ts";
+import { ERROR, FATAL, INFO, type Level, VERBOSE, WARNING } from "../../event/level.ts";
+import { Memo } from "../../event/memo.ts";
+import { lossSite } from "../../event/site.ts";
+import { UPTIME } from "../../event/time.ts";
+import { counted } from "../../units.ts";
+import { kernelReader, plainReader } from "./kernel.ts";
+import { NO_MATCH, type Shape } from "./line.ts";
+import { syslogReader } from "./syslog.ts";
+import { Times } from "./times.ts";
+
+const PRIORITY_NAMES = ["emerg", "alert", "crit", "err", "warn", "notice", "info", "debug"];
+const PRIORITY_LEVELS: Level[] = [FATAL, FATAL, FATAL, ERROR, WARNING, INFO, INFO, VERBOSE];
+const SPACE = 0x20;
+const SEMICOLON = 0x3b;
+const CLOSE_BRACKET = 0x5d;
+const ZERO = 0x30;
+
+/** The level of a syslog priority, whose low three bits are the severity. */
+export function priorityLevel(priority: number): Level {
+  return PRIORITY_LEVELS[priority & 7];
+}
+
+const KMSG = /\d{1,4},\d{1,15},\d{1,16},[-c+][^;\n]{0,80};/y;
+const KMSG_FIELD = / (?:SUBSYSTEM|DEVICE)=\S+/y;
+
+/** `6,339,5140900,-;text`, a record of /dev/kmsg: priority, sequence number and microseconds. */
+export const kmsg: Shape = {
+  opens: /[\d ]/,
+  reader(line) {
+    const kernel = kernelReader(line);
+    let expected = Number.NaN;
+    let at = 0;
+    const field = (): number => {
+      const { data } = line.bytes;
+      let value = 0;
+      for (; isDigit(data[at]); at++) value = value * 10 + data[at] - ZERO;
+      at++;
+      return value;
+    };
+    return () => {
+      // The fields under a record repeat what its text says.
+      if (line.bytes.data[line.at] === SPACE) return expected >= 0 && line.matchEnd(KMSG_FIELD) === line.end;
+      if (line.matchEnd(KMSG) === NO_MATCH) return false;
+      at = line.at;
+      const priority = field();
+      const sequence = field();
+      const micros = field();
+      const seconds = Math.floor(micros / 1e6);
+      line.setTime(UPTIME | 6, seconds, (micros - seconds * 1e6) * 1000);
+      if (sequence > expected && line.host === undefined) {
+        const count = sequence - expected;
+        const row = line.emitText(lossSite("kernel"), `${counted(count, "record")} of the kernel's log missing here`);
+        line.batch.details[row] = { count };
+        line.batch.rawTo[row] = line.batch.rawFrom[row];
+      }
+      expected = sequence + 1;
+      line.level = priorityLevel(priority);
+      return kernel(line.find(SEMICOLON, at, line.end) + 1);
+    };
+  },
+};
+
+const UPTIME_STAMP = /\[ *(?=\d{1,8}\.\d{3,9}(?: *< *[\d.]+>)?\])/y;
+const CALLER = /\[ *[TC]\d+\]/y;
+const FULL_DATE = /\[[A-Za-z]{3} [A-Za-z]{3} +\d\d? \d\d:\d\d:\d\d \d{4}(?=(?: *< *[\d.]+>)?\])/y;
+const MINUTE = /\[[A-Za-z]{3} ?\d\d? \d\d:\d\d(?=\])/y;
+const DELTA = /\[ *(?:\+[\d.]+|< *[\d.]+>)\]/y;
+
+/** The brackets of dmesg: `[ 5120.145008]`, with -d, -T or -H, and journalctl's short-monotonic. */
+export const dmesgBrackets: Shape = {
+  opens: /\[/,
+  reader(line) {
+    const times = new Times(line);
+    const kernel = kernelReader(line);
+    const syslog = syslogReader(line);
+    /** With -H a line gives only its minute, or only its distance from the line before. */
+    let minute: [stamp: number, seconds: number] | undefined;
+
+    const readTime = (): number => {
+      let end = line.matchEnd(UPTIME_STAMP);
+      if (end !== NO_MATCH) return times.decimal(end, UPTIME);
+      end = line.matchEnd(FULL_DATE);
+      if (end !== NO_MATCH) return times.date(line.at + 1, end);
+      end = line.matchEnd(MINUTE);
+      if (end !== NO_MATCH) {
+        end = times.date(line.at + 1, end);
+        minute = [line.stamp, line.seconds];
+        return end;
+      }
+      if (line.matchEnd(DELTA) === NO_MATCH) return NO_MATCH;
+      if (minute) line.setTime(...minute, 0);
+      return line.at;
+    };
+
+    return () => {
+      const timeEnd = readTime();
+      if (timeEnd === NO_MATCH) return false;
+      let end = line.find(CLOSE_BRACKET, timeEnd, line.end) + 1;
+      if (line.bytes.data[end] !== SPACE) end = Math.max(end, line.matchEnd(CALLER, end));
+      return (line.program === undefined && syslog(end, true)) || kernel(Math.min(end + 1, line.end));
+    };
+  },
+};
+
+const PRIORITY = /<\d{1,3}>|(?:kern|user|daemon|syslog) *:(?:emerg|alert|crit|err|warn|notice|info|debug) *: /y;
+
+/** `<4>` from dmesg -r, and `kern  :warn  : ` from dmesg -x. */
+export const dmesgPriority: Shape = {
+  opens: /[<kuds]/,
+  reader(line) {
+    const plain = plainReader(line);
+    const levels = new Memo((text) =>
+      priorityLevel(
+        text.startsWith("<") ? Number(text.slice(1, -1)) : PRIORITY_NAMES.indexOf(text.split(":")[1].trim()),
+      ),
+    );
+    return () => {
+      const end = line.matchEnd(PRIORITY);
+      if (end === NO_MATCH) return false;
+      line.level = line.recall(levels, line.at, end);
+      return plain(end);
+    };
+  },
+};

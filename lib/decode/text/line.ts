@@ -1,0 +1,198 @@
+import type { Notify } from "../../error.ts";
+import { ABSENT, Batch } from "../../event/batch.ts";
+import type { Bytes } from "../../event/bytes.ts";
+import { type Level, UNKNOWN } from "../../event/level.ts";
+import type { Memo } from "../../event/memo.ts";
+import type { Site } from "../../event/site.ts";
+import { CLOCK_MASK, NO_TIME, type Zone } from "../../event/time.ts";
+
+/** What is known about a text besides its bytes. */
+export interface TextOptions {
+  /** The zone of times that name none. The default is this machine's. */
+  zone?: Zone;
+  /** When the text was last written, in seconds. It orders dates without a year; the default is now. */
+  written?: number;
+  /** The text is being written now, on this machine. */
+  live?: boolean;
+  /** The type of one of this machine's network interfaces, or undefined if it has none of that name. */
+  interfaceType?: (name: string) => number | undefined;
+  /** It may be told the same thing many times. */
+  notify?: Notify;
+}
+
+/** One way in which a line can open: a format, or a prefix that something else put before it. */
+export interface Shape {
+  /** Matches each character that the shape can open with. */
+  opens: RegExp;
+  /** Makes a reader, which takes the line from `line.at` and returns true, or leaves it alone and returns false. */
+  reader(line: Line): () => boolean;
+}
+
+/** Lines that belong to the event above them. */
+export interface Continuation {
+  /** Sticky. What it leaves of the line is read as a line of its own. */
+  pattern: RegExp;
+  joint: string;
+}
+
+export const NO_MATCH = -1;
+/** Prefixes stack, but not without end. */
+const MOST_PREFIXES = 12;
+
+/** The line being read, and what its prefixes have told so far. One object serves for every line. */
+export class Line {
+  readonly batch = new Batch();
+  readonly bytes: Bytes = this.batch.bytes;
+  /** `bytes` with a character for each byte, so that positions agree. */
+  text = "";
+  /** The whole line. */
+  start = 0;
+  rawEnd = 0;
+  /** What is left to read, without white space at its end. A shape lowers `end` where another record is glued on. */
+  at = 0;
+  end = 0;
+
+  stamp = NO_TIME;
+  seconds = 0;
+  nanos = 0;
+  host: string | undefined;
+  rank = ABSENT;
+  pid = ABSENT;
+  /** Who wrote the line, by its syslog tag or the look of its prefix. */
+  program: string | undefined;
+  /** The level that a prefix stated. */
+  level: Level = UNKNOWN;
+
+  /** Where the event in the current line goes on over more lines, how they look. Set by the shape. */
+  awaits: Continuation | undefined;
+  /** Takes the line as part of the event above, if it is one. */
+  continues: (() => boolean) | undefined;
+
+  private prefixes = 0;
+  private readonly readers = new Map<Shape, () => boolean>();
+  private readonly byFirstByte = new Array<(() => boolean)[] | undefined>(256).fill(undefined);
+
+  constructor(
+    private readonly shapes: Shape[],
+    readonly options: TextOptions,
+  ) {}
+
+  open(start: number, end: number, rawEnd: number): void {
+    this.start = this.at = start;
+    this.end = end;
+    this.rawEnd = rawEnd;
+    this.stamp = NO_TIME;
+    if (this.prefixes === 0) return;
+    this.prefixes = 0;
+    this.host = this.program = undefined;
+    this.rank = this.pid = ABSENT;
+    this.level = UNKNOWN;
+  }
+
+  /** Offers the rest of the line to each shape in turn. */
+  read(): boolean {
+    if (this.continues?.()) return true;
+    const first = this.bytes.data[this.at];
+    const readers = this.byFirstByte[first] ?? this.findReaders(first);
+    for (let index = 0; index < readers.length; index++) if (readers[index]()) return true;
+    return false;
+  }
+
+  /** Reads on after a prefix that ends at `at`. If no shape fits there, the position is left as it was. */
+  readFrom(at: number): boolean {
+    const before = this.at;
+    this.at = at;
+    if (++this.prefixes <= MOST_PREFIXES && at < this.end && this.read()) return true;
+    this.at = before;
+    return false;
+  }
+
+  /** Where a sticky pattern ends, if it matches within the line. The space that ended a line counts as within. */
+  matchEnd(pattern: RegExp, at = this.at): number {
+    pattern.lastIndex = at;
+    return pattern.test(this.text) && pattern.lastIndex <= this.rawEnd
+      ? Math.min(pattern.lastIndex, this.end)
+      : NO_MATCH;
+  }
+
+  /** The groups of a sticky pattern. For rare shapes: it allocates, and the groups hold a character for each byte. */
+  match(pattern: RegExp, at = this.at): RegExpExecArray | undefined {
+    pattern.lastIndex = at;
+    const found = pattern.exec(this.text);
+    return found !== null && pattern.lastIndex <= this.rawEnd ? found : undefined;
+  }
+
+  /** The position of a byte within the next `limit`. */
+  find(byte: number, from: number, limit: number): number {
+    const { data } = this.bytes;
+    const last = Math.min(this.end, from + limit);
+    for (let at = from; at < last; at++) if (data[at] === byte) return at;
+    return NO_MATCH;
+  }
+
+  recall<T>(memo: Memo<T>, from: number, to: number): T {
+    return memo.get(this.bytes, from, to);
+  }
+
+  /** The rest of the line, to search. It holds a character for each byte. */
+  rest(from = this.at): string {
+    return this.text.slice(from, this.end);
+  }
+
+  /** Of two times on one line the inner wins, unless its clock places the event less well. */
+  setTime(stamp: number, seconds: number, nanos: number): void {
+    if (this.stamp !== NO_TIME && (stamp & CLOCK_MASK) > (this.stamp & CLOCK_MASK)) return;
+    this.stamp = stamp;
+    this.seconds = seconds;
+    this.nanos = nanos;
+  }
+
+  /** Makes the event, whose message runs from `from` to the end, and returns its row. */
+  emit(site: Site, from: number): number {
+    const { batch, end } = this;
+    const row = batch.add(site, Math.min(from, end), end);
+    batch.rawFrom[row] = this.start;
+    batch.rawTo[row] = this.rawEnd;
+    batch.setTime(row, this.stamp, this.seconds, this.nanos);
+    if (this.prefixes > 0) {
+      batch.hosts[row] = this.host;
+      batch.ranks[row] = this.rank;
+      batch.pids[row] = this.pid;
+    }
+    return row;
+  }
+
+  /** Makes an event whose message does not stand in the line as it is. */
+  emitText(site: Site, message: string): number {
+    const row = this.emit(site, this.end);
+    this.batch.from[row] = this.bytes.length;
+    this.bytes.text(message);
+    this.batch.to[row] = this.bytes.length;
+    return row;
+  }
+
+  /** A second reader, for a message that was packed inside a line, as in JSON. */
+  nested(): Line {
+    return new Line(this.shapes, this.options);
+  }
+
+  /** Makes `text` the whole of a nested reader's input. */
+  load(text: string): void {
+    const { bytes } = this.batch.clear();
+    bytes.text(`${text}\n`);
+    this.text = bytes.data.toString("latin1", 0, bytes.length);
+    this.open(0, bytes.length - 1, bytes.length - 1);
+  }
+
+  private findReaders(first: number): (() => boolean)[] {
+    const readers = this.shapes
+      .filter((shape) => shape.opens.test(String.fromCharCode(first)))
+      .map((shape) => {
+        const reader = this.readers.get(shape) ?? shape.reader(this);
+        this.readers.set(shape, reader);
+        return reader;
+      });
+    this.byFirstByte[first] = readers;
+    return readers;
+  }
+}

@@ -1,0 +1,58 @@
+import { ERROR, INFO, type Level, VERBOSE } from "../../event/level.ts";
+import { Memo } from "../../event/memo.ts";
+import { type Kind, type Site, site } from "../../event/site.ts";
+import { CLOCK_MASK } from "../../event/time.ts";
+import { type Continuation, NO_MATCH, type Shape } from "./line.ts";
+import { Times } from "./times.ts";
+
+const DATE = /[A-Za-z]{3} [ \d]\d \d\d:\d\d:\d\d (?=\d{6} \[)/y;
+const HEADER =
+  /\d{6} \[([0-9A-Fa-f]{1,8})\] 0x([0-9A-Fa-f]{2}) ->(?: ([a-z_]\w{0,79}):(?: ([[\]])(?=[\r\n]))?(?![^ \r\n]))? ?/y;
+const MINUTE_LENGTH = "Jan 02 14:54".length;
+const MICROS_LENGTH = 6;
+/** Dumps and tables go on in indented or ruled lines. */
+const DUMP: Continuation = { pattern: /(?:\t|[-*=]{3}|\* | {4,}(?![ \d[>])).*/y, joint: "\n" };
+
+/** The bits of osm_log.h. 0x03 is the banner, and 0x80 goes to syslog too. */
+const BITS: Record<number, [Level, flag: string]> = {
+  1: [ERROR, "general"],
+  4: [VERBOSE, "general"],
+  8: [VERBOSE, "debug"],
+  16: [VERBOSE, "funcs"],
+  32: [VERBOSE, "frames"],
+  64: [VERBOSE, "routing"],
+};
+
+function parseHeader(text: string): { tid: number; site: Site } {
+  const [, thread, bit, name, mark] = new RegExp(HEADER.source).exec(`000000${text}\n`) ?? [];
+  const [level, flag] = BITS[Number.parseInt(bit, 16)] ?? [INFO, "general"];
+  const kind: Kind | undefined = mark === "[" ? "enter" : mark === "]" ? "exit" : undefined;
+  return {
+    tid: Number.parseInt(thread, 16) | 0,
+    site: site({ level, provider: "opensm", flag, function: name, kind }),
+  };
+}
+
+/** `Jan 02 14:54:36 418564 [8F559740] 0x02 -> func: message`, with or without the date. */
+export const opensm: Shape = {
+  opens: /[A-Za-z\d]/,
+  reader(line) {
+    const times = new Times(line);
+    const headers = new Memo(parseHeader);
+    return () => {
+      const { at } = line;
+      const micros = Math.max(at, line.matchEnd(DATE));
+      const end = line.matchEnd(HEADER, micros);
+      if (end === NO_MATCH) return false;
+      if (micros > at && times.date(at, at + MINUTE_LENGTH) !== NO_MATCH) {
+        const nanos = Number(line.text.slice(micros, micros + MICROS_LENGTH)) * 1000;
+        line.setTime((line.stamp & CLOCK_MASK) | MICROS_LENGTH, line.seconds, nanos);
+      }
+      const { tid, site } = line.recall(headers, micros + MICROS_LENGTH, end);
+      const row = line.emit(site, end);
+      line.batch.tids[row] = tid;
+      if (site.kind === undefined) line.awaits = DUMP;
+      return true;
+    };
+  },
+};

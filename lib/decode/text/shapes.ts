@@ -1,0 +1,51 @@
+import { acmBare, acmStamped } from "./acm.ts";
+import { dmesgBrackets, dmesgPriority, kmsg } from "./dmesg.ts";
+import { aboutIpoib, ipoib } from "./ipoib.ts";
+import { dmesgJson, journal } from "./journal.ts";
+import { deviceLine, dynamicDebug, mlx5, suppressed } from "./kernel.ts";
+import { libfabric } from "./libfabric.ts";
+import type { Shape } from "./line.ts";
+import { nccl } from "./nccl.ts";
+import { opensm } from "./opensm.ts";
+import { hostOrRank, mpirun, quote } from "./prefixes.ts";
+import { recording } from "./recording.ts";
+import { syslog } from "./syslog.ts";
+import { tracefs, tracefsLoss, tracefsUnpadded } from "./tracefs.ts";
+import { ucx } from "./ucx.ts";
+import { mad, verbsLibrary, verbsLog } from "./verbs.ts";
+import { checkedBuild, debugView, tracefmt } from "./windows.ts";
+
+/** In the order in which they are tried: the surest and commonest first, and prefixes that anything might be last. */
+export const SHAPES: Shape[] = [
+  acmStamped,
+  recording,
+  journal,
+  tracefs,
+  kmsg,
+  dmesgBrackets,
+  ucx,
+  ipoib,
+  opensm,
+  syslog,
+  acmBare,
+  libfabric,
+  dmesgPriority,
+  mlx5,
+  deviceLine,
+  dynamicDebug,
+  tracefmt,
+  debugView,
+  verbsLibrary,
+  mad,
+  nccl,
+  verbsLog,
+  suppressed,
+  aboutIpoib,
+  checkedBuild,
+  tracefsLoss,
+  dmesgJson,
+  mpirun,
+  hostOrRank,
+  quote,
+  tracefsUnpadded,
+];

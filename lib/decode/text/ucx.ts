@@ -1,0 +1,41 @@
+import { ERROR, FATAL, INFO, type Level, VERBOSE, WARNING } from "../../event/level.ts";
+import { Memo } from "../../event/memo.ts";
+import { site } from "../../event/site.ts";
+import { INSTANT } from "../../event/time.ts";
+import { NO_MATCH, type Shape } from "./line.ts";
+import { Times } from "./times.ts";
+
+const STAMP = /\[\d{9,10}\.\d{6}\] (?=\[)/y;
+const PROCESS = /\[([\w.-]{1,255}):(\d{1,9}) *:([\w -]{1,32})\] +/y;
+const CALL_SITE = /([\w.-]{1,80}):(\d{1,6}) +UCX +([A-Z]{3,5})(?![^ \r\n]) {0,3}/y;
+/** Every other level is finer than debug. */
+const LEVELS: Record<string, Level> = { FATAL, ERROR, WARN: WARNING, DIAG: INFO, INFO, PRINT: INFO };
+
+/** `[1700000000.195199] [host:1234 :0]  file.c:109  UCX  ERROR text`. */
+export const ucx: Shape = {
+  opens: /\[/,
+  reader(line) {
+    const times = new Times(line);
+    const processes = new Memo((text) => {
+      const [, host, pid, thread] = new RegExp(PROCESS.source).exec(text) ?? [];
+      return { host, pid: Number(pid), tid: /^ *\d{1,9}$/.test(thread) ? Number(thread) : -1 };
+    });
+    const callSites = new Memo((text) => {
+      const [, file, number, word] = new RegExp(CALL_SITE.source).exec(text) ?? [];
+      return site({ level: LEVELS[word] ?? VERBOSE, provider: "ucx", file, line: Number(number) });
+    });
+    return () => {
+      const afterStamp = line.matchEnd(STAMP);
+      const afterProcess = afterStamp === NO_MATCH ? NO_MATCH : line.matchEnd(PROCESS, afterStamp);
+      const end = afterProcess === NO_MATCH ? NO_MATCH : line.matchEnd(CALL_SITE, afterProcess);
+      if (end === NO_MATCH) return false;
+      times.decimal(line.at + 1, INSTANT);
+      const { host, pid, tid } = line.recall(processes, afterStamp, afterProcess);
+      const row = line.emit(line.recall(callSites, afterProcess, end), end);
+      if (!line.options.live) line.batch.hosts[row] ??= host;
+      line.batch.pids[row] = pid;
+      line.batch.tids[row] = tid;
+      return true;
+    };
+  },
+};

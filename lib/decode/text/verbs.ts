@@ -1,0 +1,73 @@
+import { ERROR, FATAL, INFO, type Level, WARNING } from "../../event/level.ts";
+import { Memo } from "../../event/memo.ts";
+import { site } from "../../event/site.ts";
+import { Unlevelled } from "./guess.ts";
+import { HEX_ROWS } from "./kernel.ts";
+import { NO_MATCH, type Shape } from "./line.ts";
+
+/** Adapters are named after their driver and a number, or by udev after their place. */
+const DEVICE = String.raw`(?:(?:mlx\d|mthca|efa|hns|rxe|siw|qedr|mana|ionic|irdma|bnxt_re|erdma|hfi1|cxgb4|iwp?)_?\w*\d|(?:ib|roce|rdma|op)[posP]\w+)`;
+const CALL_SITE = new RegExp(
+  String.raw`(?:(${DEVICE}): )?([A-Za-z_]\w{1,63}):(\d{1,6}): |\[([A-Za-z_]\w{1,63}):(\d{1,6})\] ?`,
+  "y",
+);
+
+/** `rxe0: func:120: text` from libibverbs, `func:120: text` from mlx5, and `[func:120]text` from the 2017 proposal. */
+export const verbsLog: Shape = {
+  opens: /[A-Za-z_[]/,
+  reader(line) {
+    const headers = new Memo((text) => {
+      const [, device, ...rest] = new RegExp(CALL_SITE.source).exec(`${text} `) ?? [];
+      const [name, number] = rest.filter(Boolean);
+      return { device, sites: new Unlevelled({ provider: "verbs", function: name, line: Number(number) }) };
+    });
+    return () => {
+      const end = line.matchEnd(CALL_SITE);
+      if (end === NO_MATCH) return false;
+      const { device, sites } = line.recall(headers, line.at, end);
+      const row = sites.emit(line, end);
+      line.batch.devices[row] = device;
+      line.awaits = HEX_ROWS;
+      return true;
+    };
+  },
+};
+
+const LIBRARY = /lib(?:ibverbs|rdmacm): (Warning|Fatal|Error): |mlx5: ([\w.-]{1,255}): (?=got completion with error)/y;
+const LIBRARY_LEVELS: Record<string, Level> = { Warning: WARNING, Error: ERROR, Fatal: FATAL };
+
+/** What the libraries print without being asked. */
+export const verbsLibrary: Shape = {
+  opens: /[lm]/,
+  reader: (line) => () => {
+    const [header, word, host] = line.match(LIBRARY) ?? [];
+    if (header === undefined) return false;
+    const row = line.emit(site({ level: LIBRARY_LEVELS[word] ?? ERROR, provider: "verbs" }), line.at + header.length);
+    if (host === undefined) return true;
+    if (!line.options.live) line.batch.hosts[row] ??= host;
+    line.awaits = HEX_ROWS;
+    return true;
+  },
+};
+
+const MAD = /ib(warn|debug|panic): \[(\d{1,9})\] (\w{1,64}): ?/y;
+
+/** `ibwarn: [pid] func: text` from libibumad and libibmad, whose debug output has the same prefix. */
+export const mad: Shape = {
+  opens: /i/,
+  reader(line) {
+    const headers = new Memo((text) => {
+      const [, word, pid, name] = new RegExp(MAD.source).exec(text) ?? [];
+      const [worst, mildest]: Level[] = word === "panic" ? [FATAL, FATAL] : [WARNING, INFO];
+      return { pid: Number(pid), sites: new Unlevelled({ provider: "mad", function: name }, worst, mildest) };
+    });
+    return () => {
+      const end = line.matchEnd(MAD);
+      if (end === NO_MATCH) return false;
+      const { pid, sites } = line.recall(headers, line.at, end);
+      const row = sites.emit(line, end);
+      line.batch.pids[row] = pid;
+      return true;
+    };
+  },
+};

@@ -1,0 +1,66 @@
+// What a format says about its events, apart from their text.
+import { INFO, levelOf } from "../../event/level.ts";
+import { type Site, site } from "../../event/site.ts";
+import { builtinProviders } from "../../provider/builtin.ts";
+import { driverFlag } from "../../provider/flags.ts";
+import type { Provider } from "../../provider/schema.ts";
+import { driverPrefixOf, EXIT_SUFFIX, isRoutineError, providerCalled } from "../driver_prefix.ts";
+import { guessLevel } from "../text/guess.ts";
+import type { Known } from "./symbols.ts";
+
+/** Stands for the function while the prefix is looked for, since a C++ name could be anything. */
+const FUNCTION = "_FUNC_";
+
+/** A message does not say whose it is. Its PDB does; failing that, its tag, its flag's prefix or its module does. */
+function providerOf(
+  known: Known,
+  tag: string | undefined,
+  flag: string | undefined,
+  traced: Provider[],
+): Provider | undefined {
+  const providers = [...traced, ...builtinProviders("etw")];
+  const control = known.controls.find(({ flags }) => flags.includes(flag ?? "")) ?? known.controls[0];
+  const prefixed = providers.filter(
+    ({ flag_prefix: prefix }) => prefix !== undefined && flag?.toUpperCase().startsWith(prefix),
+  );
+  const tagged = providers.filter(({ etw }) => tag !== undefined && etw?.tag?.toLowerCase() === tag.toLowerCase());
+  return (
+    providers.find(({ etw }) => control !== undefined && etw?.guid === control.guid) ??
+    tagged[0] ??
+    prefixed[0] ??
+    providers.find(({ name }) => name === providerCalled(known.module)) ??
+    (traced.length === 1 ? traced[0] : undefined)
+  );
+}
+
+/** A format's site, and its text without the driver's own prefix. `traced` are the providers of a live session. */
+export function callSiteOf(known: Known, traced: Provider[]): { site: Site; format: string } {
+  const { LEVEL = "", FLAGS, FLAG, FUNC } = known.trailer;
+  const whole = known.format
+    .replace(/^%0/, "")
+    .replaceAll("%!FUNC!", FUNCTION)
+    .replace(/(?:\s|\\[nr]|%n){1,16}$/, "");
+  const prefix = driverPrefixOf(whole) ?? driverPrefixOf(`${whole} `);
+  const rest = whole.slice(prefix?.length ?? 0);
+  const text = prefix ? rest.replace(EXIT_SUFFIX, "").replace(/(?:\s|\\[nr]){1,16}$/, "") : rest;
+
+  // With plain DoTraceMessage, LEVEL holds the flag.
+  const flagName = FLAGS ?? FLAG ?? (LEVEL === "" || levelOf(LEVEL) ? undefined : LEVEL);
+  const provider = providerOf(known, prefix?.tag, flagName, traced);
+  const stated = isRoutineError(text) ? INFO : (levelOf(LEVEL) ?? prefix?.level);
+  const [, file, ending, line] = /^(.+)_(c|cpp|cxx|h|hpp)(\d+)$/.exec(known.tag) ?? [];
+  return {
+    format: text.trimStart().replaceAll(FUNCTION, "%!FUNC!"),
+    site: site({
+      level: stated ?? guessLevel(text),
+      wpp: true,
+      inferred: stated === undefined || undefined,
+      provider: provider?.name ?? known.module,
+      flag: flagName && ((provider && driverFlag(provider, flagName)) ?? flagName.toLowerCase()),
+      function: FUNC || (prefix?.function === FUNCTION ? undefined : prefix?.function),
+      file: file && `${file}.${ending}`,
+      line: line === undefined ? undefined : Number(line),
+      kind: prefix?.kind ?? (prefix && EXIT_SUFFIX.test(rest) ? "exit" : undefined),
+    }),
+  };
+}
