@@ -1,0 +1,109 @@
+// The one pipeline for stored events: open, decode, interpret, merge.
+import { statSync } from "node:fs";
+import { Notes } from "./analyze/notes.ts";
+import type { WppDecoder } from "./decode/wpp/decoder.ts";
+import { didYouMean, TraceError } from "./error.ts";
+import { type Batch, chain, type Stage } from "./event/batch.ts";
+import { Calls } from "./event/calls.ts";
+import { mergeStreams } from "./event/merge.ts";
+import { CLOCK_MASK, NO_TIME, YEARLESS } from "./event/time.ts";
+import { ifPossible } from "./host/files.ts";
+import { breathe, sleep } from "./host/runtime.ts";
+import { POLL_MS } from "./source/chunks.ts";
+import { openFile, type ReadOptions, STDIN } from "./source/file.ts";
+
+/** Work that never waits must still let a Ctrl-C through this often. */
+const BREATH_MS = 30;
+
+async function openInput(input: string, options: ReadOptions): Promise<AsyncGenerator<Batch>> {
+  const status = input === STDIN ? undefined : ifPossible(() => statSync(input));
+  if (input === STDIN || (status && !status.isDirectory())) return openFile(input, options);
+  const { StoredSession, sudoHint } = await import("./session/store.ts");
+  const session = StoredSession.find(input);
+  if (session) return (await import("./session/playback.ts")).openRecording(session, options);
+  if (status || /[/\\.]/.test(input)) return openFile(input, options);
+  const names = ifPossible(() => StoredSession.all())?.map(({ name }) => name) ?? [];
+  throw new TraceError(`there is no file or session "${input}"`, {
+    hint: `${didYouMean(input, names)}Check the path, or see: rtrace status${sudoHint()}`,
+  });
+}
+
+async function wppDecoder(options: ReadOptions): Promise<WppDecoder> {
+  const [{ WppDecoder }, { Symbols }] = await Promise.all([
+    import("./decode/wpp/decoder.ts"),
+    import("./decode/wpp/symbols.ts"),
+  ]);
+  return new WppDecoder(new Symbols(options.symbols, options.notify), options);
+}
+
+function hasUndecoded({ details, sites, length }: Batch): boolean {
+  for (let row = 0; row < length; row++) if (details[row]?.wpp && !sites[row].wpp) return true;
+  return false;
+}
+
+/** Adds what takes more than one line to know. A recording's undecoded WPP messages get another try. */
+export async function* interpreted(stream: AsyncIterable<Batch>, options: ReadOptions): AsyncGenerator<Batch> {
+  const stages = chain(new Calls(), new Notes());
+  let wpp: WppDecoder | undefined;
+  for await (const batch of stream) {
+    if (hasUndecoded(batch)) {
+      wpp ??= await wppDecoder(options);
+      wpp.process(batch);
+    }
+    yield stages.process(batch);
+  }
+  const missing = wpp?.missing();
+  if (missing) options.notify?.(missing);
+}
+
+/** Says so if an input's times cannot be compared with those of the one before. */
+function clockWatch(options: ReadOptions): (stream: AsyncIterable<Batch>, name: string) => AsyncGenerator<Batch> {
+  const firsts = new Map<boolean, string>();
+  return async function* (stream, name) {
+    let seen = false;
+    for await (const batch of stream) {
+      const stamp = seen ? undefined : batch.stamps.subarray(0, batch.length).find((found) => found !== NO_TIME);
+      if (stamp !== undefined) {
+        seen = true;
+        firsts.set((stamp & CLOCK_MASK) <= YEARLESS, name);
+        if (firsts.size === 2)
+          options.notify?.(
+            `${firsts.get(false)} has no dates, so it cannot be merged with ${firsts.get(true)} and comes first`,
+          );
+      }
+      yield batch;
+    }
+  };
+}
+
+/** Passes a stream through a stage, and waits whenever it is idle, so that a consumer needs no loop of its own for that. */
+export async function* paced(
+  stream: AsyncIterable<Batch>,
+  stage: Required<Stage>,
+  follow: boolean | undefined,
+): AsyncGenerator<Batch> {
+  let breath = performance.now();
+  for await (const batch of stream) {
+    const quiet = batch.idle && batch.length === 0;
+    // A pipe that pauses has not come to its end, so only a follower acts on idleness.
+    batch.idle &&= follow === true;
+    yield stage.process(batch);
+    if (quiet && follow) await sleep(POLL_MS);
+    else if (performance.now() - breath > BREATH_MS) {
+      await breathe();
+      breath = performance.now();
+    }
+  }
+  yield stage.end();
+}
+
+/** The events of files, sessions and `-` for stdin, merged by time. Every input is opened before any is read. */
+export async function openInputs(inputs: string[], options: ReadOptions = {}): Promise<AsyncGenerator<Batch>> {
+  const watch = clockWatch(options);
+  const streams: AsyncIterable<Batch>[] = [];
+  for (const input of inputs) {
+    const stream = interpreted(await openInput(input, options), options);
+    streams.push(inputs.length > 1 ? watch(stream, input) : stream);
+  }
+  return mergeStreams(streams, options.follow ?? false);
+}

@@ -1,0 +1,19 @@
+import { JsonRenderer } from "./json.ts";
+import { PrettyRenderer } from "./pretty.ts";
+import { RawRenderer } from "./raw.ts";
+import type { Format, Renderer, RenderOptions } from "./renderer.ts";
+
+export async function createRenderer(format: Format, options: RenderOptions = {}): Promise<Renderer> {
+  switch (format) {
+    case "pretty":
+      return new PrettyRenderer(options);
+    case "json":
+      return new JsonRenderer(options);
+    case "raw":
+      return new RawRenderer();
+    case "tracefmt":
+      return new (await import("./tracefmt.ts")).TracefmtRenderer(options);
+    case "perfetto":
+      return new (await import("./perfetto.ts")).PerfettoRenderer();
+  }
+}

@@ -1,0 +1,147 @@
+import { ABSENT, type Batch, type Detail } from "../event/batch.ts";
+import { Bytes } from "../event/bytes.ts";
+import { type LevelName, levelName, UNKNOWN } from "../event/level.ts";
+import { type Kind, type Site, SiteCache } from "../event/site.ts";
+import { CLOCK_MASK, INSTANT, LOCAL, NO_TIME, UPTIME, UTC, type Zone } from "../event/time.ts";
+import { ClockWriter, fullOpening, type Moment, momentText } from "./clock.ts";
+import { JSON_STRING } from "./escape.ts";
+import { Pieces, type Renderer, type RenderOptions } from "./renderer.ts";
+
+/** The JSON form of an event, as docs/json.md describes it. */
+export interface TraceEvent extends Detail {
+  time?: string;
+  uptime?: number;
+  local_time?: string;
+  host?: string;
+  level?: LevelName;
+  inferred?: boolean;
+  provider?: string;
+  flag?: string;
+  function?: string;
+  file?: string;
+  line?: number;
+  message: string;
+  pid?: number;
+  tid?: number;
+  cpu?: number;
+  rank?: number;
+  device?: string;
+  kind?: Kind;
+  duration_us?: number;
+}
+
+const OPEN = Bytes.of("{");
+/** What follows a time, by clock. */
+const AFTER_TIME = ["", 'Z",', '",', '",', ",", ","].map(Bytes.of);
+const [PID, TID, CPU, RANK, DURATION] = ["pid", "tid", "cpu", "rank", "duration_us"].map((key) =>
+  Bytes.of(`,"${key}":`),
+);
+const QUOTE = 0x22;
+
+/** The members of an object, each after a comma. */
+function members(object: object): string {
+  let text = "";
+  for (const [key, value] of Object.entries(object)) {
+    if (value === undefined) continue;
+    text += `,"${key}":${typeof value === "string" ? quoted(value) : JSON.stringify(value)}`;
+  }
+  return text;
+}
+
+export function quoted(text: string): string {
+  return /^[ !#-[\]-~]*$/.test(text) ? `"${text}"` : `"${JSON_STRING.text(text)}"`;
+}
+
+function openingOf(clock: number, minute: number, logZone: Zone): string {
+  const opening = clock >= UPTIME ? "" : fullOpening(clock, minute, UTC, logZone);
+  return clock === INSTANT ? opening.replace(" ", "T") : opening;
+}
+
+/** A time as the JSON form writes it. */
+export function jsonTime(moment: Moment, logZone: Zone = LOCAL): string {
+  return (
+    momentText(moment, (clock, minute) => openingOf(clock, minute, logZone)) +
+    ((moment.stamp & CLOCK_MASK) === INSTANT ? "Z" : "")
+  );
+}
+
+function siteParts(site: Site): { head: Bytes; close: Bytes } {
+  const { inferred, provider, flag, function: name, file, line, kind } = site;
+  const level = site.level === UNKNOWN ? undefined : levelName(site.level);
+  const head = `${members({ level, inferred, provider, flag, function: name, file, line })},"message":"`.slice(1);
+  return { head: Bytes.of(head), close: Bytes.of(`${members({ kind })}}\n`) };
+}
+
+export class JsonRenderer implements Renderer {
+  private readonly sites = new SiteCache(siteParts);
+  private readonly hosts = new Pieces((host) => `"host":${quoted(host)},`);
+  private readonly devices = new Pieces((device) => members({ device }));
+  private readonly clock: ClockWriter;
+  private lastDetail: Detail | undefined;
+  private readonly detailText = new Bytes();
+
+  constructor({ logZone = LOCAL }: RenderOptions = {}) {
+    this.clock = new ClockWriter((clock, minute) => {
+      const key = clock === INSTANT ? '"time":"' : clock < UPTIME ? '"local_time":"' : '"uptime":';
+      return `{${key}${openingOf(clock, minute, logZone)}`;
+    });
+  }
+
+  render(batch: Batch, output: Bytes): void {
+    for (let row = 0; row < batch.length; row++) {
+      const stamp = batch.stamps[row];
+      if (stamp === NO_TIME) output.put(OPEN);
+      else {
+        this.clock.advance(batch, row);
+        this.clock.write(output, batch, row);
+        output.put(AFTER_TIME[(stamp & CLOCK_MASK) >> 4]);
+      }
+      const host = batch.hosts[row];
+      if (host !== undefined) output.put(this.hosts.get(host));
+      const { head, close } = this.sites.get(batch.sites[row]);
+      output.put(head);
+      JSON_STRING.copy(output, batch.bytes, batch.from[row], batch.to[row]);
+      output.byte(QUOTE);
+      const detail = batch.details[row];
+      if (detail !== undefined) this.writeDetail(detail, output);
+      if ((batch.pids[row] & batch.tids[row] & batch.cpus[row] & batch.ranks[row]) !== ABSENT)
+        writeIds(batch, row, output);
+      const device = batch.devices[row];
+      if (device !== undefined) output.put(this.devices.get(device));
+      if (batch.durations[row] !== ABSENT) {
+        output.put(DURATION);
+        output.number(batch.durations[row]);
+      }
+      output.put(close);
+    }
+  }
+
+  private writeDetail(detail: Detail, output: Bytes): void {
+    if (detail !== this.lastDetail) {
+      this.lastDetail = detail;
+      this.detailText.length = 0;
+      this.detailText.text(members(detail));
+    }
+    output.put(this.detailText);
+  }
+}
+
+function writeIds(batch: Batch, row: number, output: Bytes): void {
+  writeId(PID, batch.pids[row], output);
+  writeId(TID, batch.tids[row], output);
+  writeId(CPU, batch.cpus[row], output);
+  writeId(RANK, batch.ranks[row], output);
+}
+
+function writeId(key: Bytes, id: number, output: Bytes): void {
+  if (id === ABSENT) return;
+  output.put(key);
+  output.number(id >>> 0);
+}
+
+/** A batch as plain objects, for code that wants convenience more than speed. */
+export function eventsOf(batch: Batch, logZone?: Zone): TraceEvent[] {
+  const output = new Bytes();
+  new JsonRenderer({ logZone }).render(batch, output);
+  return JSON.parse(`[${output.string().trimEnd().replaceAll("\n", ",")}]`);
+}

@@ -1,0 +1,43 @@
+import { LOG_PLACEHOLDER } from "../mechanism/environment.ts";
+import type { Finding } from "../mechanism/mechanism.ts";
+import { quote } from "../mechanism/mechanism.ts";
+import type { System } from "../provider/schema.ts";
+import type { Plan, ProviderPlan } from "../session/plan.ts";
+
+const STATES = { applied: "applied at the source", filtered: "filtered afterwards", unavailable: "unavailable" };
+
+function findingLines({ flags, state, how, remedy }: Finding): string[] {
+  const subject = flags.length > 8 ? `${flags.slice(0, 6).join(",")} and ${flags.length - 6} more` : flags.join(",");
+  return [`  ${subject && `${subject}: `}${STATES[state]}: ${how}`, ...(remedy ? [`    ${remedy}`] : [])];
+}
+
+export function planLines(plan: ProviderPlan[]): string[] {
+  return plan.flatMap(({ provider, level, runs, findings, notes }) => {
+    const reasons = new Set(findings.map(({ how, remedy }) => (remedy ? `${how}; ${remedy}` : how)));
+    if (!runs) return [`${provider} cannot be traced`, ...[...reasons].map((reason) => `  ${reason}`)];
+    return [
+      `${provider}, ${level ? `level ${level}` : "at the level it has"}`,
+      ...findings.flatMap(findingLines),
+      ...notes.map((note) => `  note: ${note}`),
+    ];
+  });
+}
+
+/** The plan as commands that do the same by hand. */
+export function planCommands(
+  { steps, readings, env }: Plan,
+  os: System,
+  command: string[] | undefined,
+): Record<"start" | "read" | "undo", string[]> {
+  const variables = Object.entries(env).map(([name, value]) => [name, value.replace(LOG_PLACEHOLDER, "/dev/stderr")]);
+  const words = (command ?? []).map(quote).join(" ");
+  const run =
+    os === "windows"
+      ? [...variables.map(([name, value]) => `set "${name}=${value}"`), words]
+      : [[...variables.map(([name, value]) => `${name}=${quote(value)}`), words].join(" ")];
+  return {
+    start: steps.flatMap(({ commands }) => commands),
+    read: [...readings.flatMap((reading) => reading.command ?? []), ...(command ? run : [])],
+    undo: steps.toReversed().flatMap(({ undoCommands }) => undoCommands),
+  };
+}

@@ -1,0 +1,51 @@
+import { Buffer } from "node:buffer";
+import { read, readSync } from "node:fs";
+import { errorCode } from "../error.ts";
+import { sleep, within } from "../host/runtime.ts";
+
+/** Small enough that a chunk, its columns and its output stay in the processor's cache together. */
+export const CHUNK_SIZE = 256 << 10;
+/** How often a quiet source is looked at. It bounds the delay of a live line, and the cost of an idle session. */
+export const POLL_MS = 25;
+/** In a stream of chunks: nothing more for now. */
+export const IDLE = new Uint8Array(0);
+
+/** A stream of bytes. Each chunk holds good only until the next is asked for. */
+export type Chunks = AsyncIterableIterator<Uint8Array>;
+
+export async function* fileChunks(fd: number): Chunks {
+  const buffer = Buffer.allocUnsafe(CHUNK_SIZE);
+  for (let count = readSync(fd, buffer); count > 0; count = readSync(fd, buffer)) yield buffer.subarray(0, count);
+}
+
+/** The bytes of a pipe or terminal, with IDLE whenever its writer pauses. */
+export async function* pipeChunks(fd: number): Chunks {
+  const buffer = Buffer.allocUnsafe(CHUNK_SIZE);
+  const readSome = (): Promise<number> =>
+    new Promise((resolve, reject) => {
+      read(fd, buffer, 0, buffer.length, null, (error, count) => {
+        if (errorCode(error) === "EAGAIN") resolve(sleep(2).then(readSome));
+        else if (error && errorCode(error) !== "EOF") reject(error);
+        else resolve(error ? 0 : count);
+      });
+    });
+  for (;;) {
+    const reading = readSome();
+    let count = await within(POLL_MS, reading);
+    for (; count === undefined; count = await within(POLL_MS, reading)) yield IDLE;
+    if (count === 0) return;
+    yield buffer.subarray(0, count);
+  }
+}
+
+/** The first bytes of a stream, and the whole stream again. */
+export async function peekChunks(chunks: Chunks): Promise<[head: Uint8Array, all: Chunks]> {
+  let first = await chunks.next();
+  while (!first.done && first.value.length === 0) first = await chunks.next();
+  const head: Uint8Array = first.done ? IDLE : first.value;
+  async function* all(): Chunks {
+    if (head.length > 0) yield head;
+    yield* chunks;
+  }
+  return [head, all()];
+}

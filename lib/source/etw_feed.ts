@@ -1,0 +1,143 @@
+import { stampRow, WppDecoder, type WppOptions } from "../decode/wpp/decoder.ts";
+import { pointerSizeOf } from "../decode/wpp/etl_cursor.ts";
+import { MESSAGE_FLAG } from "../decode/wpp/etl_layout.ts";
+import { FIRST_SECOND, TICKS_PER_SECOND } from "../decode/wpp/filetime.ts";
+import { guidText, Message, TickClock } from "../decode/wpp/message.ts";
+import { Symbols } from "../decode/wpp/symbols.ts";
+import type { Notify } from "../error.ts";
+import { ABSENT, Batch } from "../event/batch.ts";
+import { UNKNOWN } from "../event/level.ts";
+import { site } from "../event/site.ts";
+import { nowSeconds } from "../event/time.ts";
+import { etwError } from "../mechanism/etw/errors.ts";
+import { CONSTANTS as C, STRUCTS } from "../mechanism/etw/layout.ts";
+import { etwLibraryPath } from "../mechanism/etw/library.ts";
+import { flushSession, querySession, type Session, stopOwnSession } from "../mechanism/etw/sessions.ts";
+import { counted } from "../units.ts";
+import type { Feed } from "./feed.ts";
+import { type Slots, STATE } from "./slots.ts";
+import { padded, RECORD_HEAD, startJob } from "./windows_jobs.ts";
+
+const RECORD = STRUCTS.EVENT_RECORD;
+/** ETW's own timer counts in whole seconds, so lines come promptly only if it is told to flush. */
+const FLUSH_MS = 20;
+/** ETW's header event, and its notice of a loss, which has no count; the session's counters do. */
+const BOOKKEEPING = ["68fdd900-4a3e-11d1-84f4-0000f80464e3", "6a399ae0-4bc6-4de9-870b-3657f8947e7e"];
+
+export interface EtwFeedOptions extends WppOptions {
+  symbols: Symbols | undefined;
+  notify: Notify;
+  /** False while ETW writes a file too, where each flush would waste the rest of a buffer. */
+  flushes: boolean;
+}
+
+class EtwFeed implements Feed {
+  private readonly batch = new Batch();
+  private readonly message = new Message();
+  private readonly decoder: WppDecoder;
+  private readonly clock: TickClock;
+  private nextFlush = 0;
+  private reported = { eventsLost: 0, buffersLost: 0 };
+  private last: Session | undefined;
+  private finishing = false;
+  private drained = false;
+
+  constructor(
+    private readonly name: string,
+    private readonly slots: Slots,
+    private readonly options: EtwFeedOptions,
+  ) {
+    this.decoder = new WppDecoder(options.symbols ?? new Symbols(), options);
+    const now = BigInt(Math.floor(nowSeconds()) - FIRST_SECOND) * BigInt(TICKS_PER_SECOND);
+    this.clock = new TickClock(now, now, TICKS_PER_SECOND);
+  }
+
+  get ended(): string | undefined {
+    return this.drained ? "ETW ended the session: its file is full, or something else stopped it" : undefined;
+  }
+
+  get owesMore(): boolean {
+    return !this.drained;
+  }
+
+  read(): Batch | undefined {
+    const { slots } = this;
+    const batch = this.batch.clear();
+    if (!this.finishing && performance.now() >= this.nextFlush) {
+      this.nextFlush = performance.now() + FLUSH_MS;
+      this.last = (this.options.flushes ? flushSession : querySession)(this.name) ?? this.last;
+    }
+    this.addLosses();
+    const over = slots.get("state") === STATE.ended;
+    if (slots.take((slot) => this.decode(slot))) return batch;
+    this.drained = over;
+    if (over && !this.finishing && slots.get("code") !== 0)
+      throw etwError("read", `read the ETW session ${this.name}`, slots.get("code"));
+    return batch.length > 0 ? batch : undefined;
+  }
+
+  /** Only a stop makes ETW hand over all that it holds, and then say so. */
+  finish(): void {
+    this.finishing = true;
+    this.last = stopOwnSession(this.name) ?? this.last;
+  }
+
+  close(): void {
+    this.slots.set("stop", 1);
+    const missing = this.decoder.missing();
+    if (missing) this.options.notify(missing);
+  }
+
+  private addLosses(): void {
+    const { last, reported, batch } = this;
+    if (last === undefined) return;
+    const events = last.eventsLost - reported.eventsLost;
+    const buffers = last.buffersLost - reported.buffersLost;
+    if (events > 0)
+      batch.addLoss("etw", events, `ETW lost ${counted(events, "event")}: they came faster than they could be read`);
+    if (buffers > 0) batch.addLoss("etw", undefined, `ETW lost ${counted(buffers, "whole buffer")}`);
+    this.reported = last;
+  }
+
+  private decode(slot: Uint8Array): void {
+    const { message, clock } = this;
+    const { bytes } = message;
+    bytes.length = 0;
+    bytes.append(slot);
+    const { view } = bytes;
+    for (let at = 0; at < bytes.length; at = padded(message.to)) {
+      const flags = view.getUint16(at + RECORD["EventHeader.Flags"], true);
+      // For a WPP message this holds the flags that it has in a file.
+      const property = view.getUint16(at + RECORD["EventHeader.EventProperty"], true);
+      message.from = at + RECORD_HEAD;
+      message.to = message.from + view.getUint16(at + RECORD.UserDataLength, true);
+      message.guid = at + RECORD["EventHeader.ProviderId"];
+      message.number = view.getUint16(at + RECORD["EventHeader.EventDescriptor.Id"], true);
+      message.pointerSize = pointerSizeOf(property, flags & C.EVENT_HEADER_FLAG_32_BIT_HEADER ? 4 : 8);
+      message.sequence =
+        property & MESSAGE_FLAG.sequence ? view.getInt32(at + RECORD["EventHeader.ActivityId"], true) : ABSENT;
+      message.pid = view.getInt32(at + RECORD["EventHeader.ProcessId"], true);
+      message.tid = view.getInt32(at + RECORD["EventHeader.ThreadId"], true);
+      message.cpu =
+        view.getUint16(at + RECORD.BufferContext, true) & (flags & C.EVENT_HEADER_FLAG_PROCESSOR_INDEX ? 0xffff : 0xff);
+      clock.place(message, clock.ticksAt(view, at + RECORD["EventHeader.TimeStamp"]));
+      if (flags & C.EVENT_HEADER_FLAG_TRACE_MESSAGE) this.decoder.decode(message, this.batch);
+      else this.addOther();
+    }
+  }
+
+  /** A control GUID can belong to a provider that does not use WPP. */
+  private addOther(): void {
+    const { message, batch } = this;
+    const guid = guidText(message.bytes.data, message.guid);
+    if (BOOKKEEPING.includes(guid)) return;
+    const text = `event record: provider ${guid}, id ${message.number}, bytes=${message.bytes.data.toString("hex", message.from, message.to)}`;
+    stampRow(batch, batch.addText(site({ level: UNKNOWN, provider: "etw" }), text), message);
+  }
+}
+
+export async function openEtwFeed(name: string, options: EtwFeedOptions): Promise<Feed> {
+  const slots = await startJob({ job: "etw", library: etwLibraryPath() as string, session: name });
+  if (slots.get("code") !== 0) throw etwError("read", `read the ETW session ${name}`, slots.get("code"));
+  return new EtwFeed(name, slots, options);
+}

@@ -1,0 +1,125 @@
+import { Buffer } from "node:buffer";
+import { closeSync, readSync } from "node:fs";
+import { LogDecoder } from "../decode/text/decoder.ts";
+import type { TextOptions } from "../decode/text/line.ts";
+import { errorCode } from "../error.ts";
+import { Batch, type Stage } from "../event/batch.ts";
+import { CHUNK_SIZE } from "./chunks.ts";
+
+/** A live source of events. None of its methods blocks. */
+export interface Feed {
+  /** It keeps what is not read yet, as a file does, so it can wait for a slow reader. */
+  readonly patient?: boolean;
+  /** The next events, or undefined if there are none for now. */
+  read(): Batch | undefined;
+  /** The session is ending: what has happened so far is all that is wanted. */
+  finish?(): void;
+  /** After `finish`: another thread still has events on their way. */
+  readonly owesMore?: boolean;
+  /** It will give nothing more, and this is why. */
+  readonly ended?: string;
+  close(): void;
+}
+
+/** Bytes as they come. */
+export interface ByteSource {
+  readonly patient?: boolean;
+  /** The next bytes, which hold good until the next call; or what was lost here, in words; or undefined for now. */
+  read(): Uint8Array | string | undefined;
+  finish?(): void;
+  close(): void;
+}
+
+/** A descriptor that was opened not to block. */
+export class Descriptor implements ByteSource {
+  private readonly buffer = Buffer.allocUnsafe(CHUNK_SIZE);
+
+  constructor(protected readonly fd: number) {}
+
+  /** The kernel hands out a record or a page at a time, so this reads on until the buffer is nearly full. */
+  read(): Uint8Array | undefined {
+    const { buffer } = this;
+    let filled = 0;
+    while (filled < buffer.length / 2) {
+      try {
+        const count = readSync(this.fd, buffer, filled, buffer.length - filled, null);
+        if (count === 0) break;
+        filled += count;
+      } catch (error) {
+        if (errorCode(error) === "EAGAIN") break;
+        // /dev/kmsg says so when records were overwritten, and the sequence numbers then tell how many.
+        if (errorCode(error) !== "EPIPE") throw error;
+      }
+    }
+    return filled > 0 ? buffer.subarray(0, filled) : undefined;
+  }
+
+  close(): void {
+    closeSync(this.fd);
+  }
+}
+
+export interface TextFeedOptions extends TextOptions {
+  /** The provider in whose name losses are reported. */
+  provider?: string;
+  /** The writer never stops in the middle of a message, so a line without an end is whole. */
+  wholeWrites?: boolean;
+  stage?: Stage;
+}
+
+/** The events in a live text. */
+export class TextFeed implements Feed {
+  readonly patient: boolean | undefined;
+  private readonly decoder: LogDecoder;
+  private busy = false;
+  private finishing = false;
+  private unendedSince: number | undefined;
+
+  constructor(
+    private readonly source: ByteSource,
+    private readonly options: TextFeedOptions,
+  ) {
+    this.patient = source.patient;
+    this.decoder = new LogDecoder({ live: true, ...options });
+  }
+
+  read(): Batch | undefined {
+    const batch = this.decode();
+    return batch && (this.options.stage?.process(batch) ?? batch);
+  }
+
+  finish(): void {
+    this.finishing = true;
+    this.source.finish?.();
+  }
+
+  close(): void {
+    this.source.close();
+  }
+
+  private decode(): Batch | undefined {
+    const { decoder } = this;
+    const chunk = this.source.read();
+    if (typeof chunk === "string") {
+      const batch = new Batch();
+      batch.addLoss(this.options.provider, undefined, chunk);
+      return batch;
+    }
+    if (chunk !== undefined) {
+      this.busy = true;
+      this.unendedSince = undefined;
+      return decoder.push(chunk);
+    }
+    if (decoder.hasPartialLine && (this.finishing || (this.options.wholeWrites && this.hasStayedUnended())))
+      return decoder.end();
+    if (!this.busy) return undefined;
+    this.busy = false;
+    return decoder.push(new Uint8Array(0), true);
+  }
+
+  /** A reader can see half of a write for a moment. */
+  private hasStayedUnended(): boolean {
+    this.unendedSince ??= performance.now();
+    return performance.now() - this.unendedSince > 10;
+  }
+}
