@@ -1,0 +1,41 @@
+// Every change that rtrace can make to a machine. A journal holds these records, so their form is a stored format.
+import { onWindows } from "../host/runtime.ts";
+import { type ReloadChange, reloadKind } from "./daemon_reload.ts";
+import { type RestartChange, restartKind } from "./daemon_restart.ts";
+import { type EnableChange, enableKind, type SessionChange, sessionKind } from "./etw/changes.ts";
+import type { ChangeKind } from "./mechanism.ts";
+import { type ValueChange, valueKind } from "./module_parameters.ts";
+import {
+  type EventsChange,
+  eventsKind,
+  type InstanceChange,
+  instanceKind,
+  type ProbeChange,
+  probeKind,
+} from "./tracefs_changes.ts";
+
+export type Change =
+  | ValueChange
+  | InstanceChange
+  | EventsChange
+  | ProbeChange
+  | RestartChange
+  | ReloadChange
+  | SessionChange
+  | EnableChange;
+
+const ETW_KINDS = { "etw-session": sessionKind, "etw-enable": enableKind };
+const LINUX_KINDS = {
+  value: valueKind,
+  instance: instanceKind,
+  events: eventsKind,
+  probe: probeKind,
+  restart: restartKind,
+  reload: reloadKind,
+};
+
+/** Undefined for a kind that this system cannot have. On Windows more than administrators can write a journal. */
+export function kindOf(change: Change): ChangeKind<Change> | undefined {
+  const kinds: Record<string, ChangeKind<never>> = onWindows ? ETW_KINDS : { ...LINUX_KINDS, ...ETW_KINDS };
+  return kinds[change.kind] as ChangeKind<Change> | undefined;
+}

@@ -1,0 +1,132 @@
+// Stopping a daemon, and starting it again the way it was started.
+import { spawn, spawnSync } from "node:child_process";
+import { closeSync, openSync, statSync } from "node:fs";
+import process from "node:process";
+import { cannot, TraceError } from "../error.ts";
+import { ifPossible, peek, writeControl } from "../host/files.ts";
+import { findProcesses, isAlive, linkOf, listOf, type ProcessId } from "../host/proc.ts";
+import { waitFor } from "../host/runtime.ts";
+import { quote } from "./mechanism.ts";
+
+const STOP_MS = 20_000;
+
+export interface Launch {
+  program: string;
+  /** Where systemd runs it, all the rest is systemd's business. */
+  unit?: string;
+  executable: string;
+  arguments: string[];
+  environment: string[];
+  folder: string;
+  uid: number;
+  gid: number;
+  /** The files that its stdout and stderr went to. */
+  outputs: (string | null)[];
+  cgroup?: string;
+}
+
+function cgroupOf(pid: number): string | undefined {
+  return /^\d+:(?:name=systemd)?:(.*)$/m.exec(peek(`/proc/${pid}/cgroup`) ?? "")?.[1];
+}
+
+/** Being inside a service's cgroup proves nothing: a daemon started over ssh can be in sshd's. */
+export function unitOf(program: string, pid: number): string | undefined {
+  const units = new Set([/[^/]+\.service$/.exec(cgroupOf(pid) ?? "")?.[0], `${program}.service`]);
+  return [...units].find(
+    (unit) =>
+      unit &&
+      spawnSync("systemctl", ["show", "--property=MainPID", unit], {
+        encoding: "utf8",
+        timeout: 5000,
+      }).stdout?.trim() === `MainPID=${pid}`,
+  );
+}
+
+export function launchOf(program: string, pid: number): Launch {
+  const { uid, gid } = statSync(`/proc/${pid}`);
+  const output = (fd: number): string | null =>
+    (ifPossible(() => statSync(`/proc/${pid}/fd/${fd}`))?.isFile() && linkOf(pid, `fd/${fd}`)) || null;
+  return {
+    program,
+    unit: unitOf(program, pid),
+    // An upgrade leaves the running program's own file deleted.
+    executable: linkOf(pid, "exe")?.replace(/ \(deleted\)$/, "") ?? program,
+    arguments: listOf(pid, "cmdline"),
+    environment: listOf(pid, "environ"),
+    folder: linkOf(pid, "cwd") ?? "/",
+    uid,
+    gid,
+    outputs: [output(1), output(2)],
+    cgroup: cgroupOf(pid),
+  };
+}
+
+/** Why starting it again would fail. That must be known before it is stopped. */
+export function launchProblem({ unit, executable, folder }: Launch): string | undefined {
+  const gone =
+    unit === undefined && [executable, folder].find((path) => ifPossible(() => statSync(path)) === undefined);
+  return gone ? `${gone} is gone, so it could not be started again` : undefined;
+}
+
+export function restartCommands({
+  program,
+  unit,
+  arguments: words,
+}: Pick<Launch, "program" | "unit" | "arguments">): string[] {
+  if (unit) return [`systemctl restart ${quote(unit)}`];
+  return [
+    `pkill -x ${program}; while pgrep -x ${program} > /dev/null; do sleep 0.1; done`,
+    `setsid -f ${words.map(quote).join(" ")}  # in its own folder and environment`,
+  ];
+}
+
+async function stop(daemon: ProcessId, program: string): Promise<void> {
+  for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+    if (isAlive(daemon)) ifPossible(() => process.kill(daemon.pid, signal));
+    if (await waitFor(STOP_MS, () => !isAlive(daemon))) return;
+  }
+  throw new TraceError(`${program} (pid ${daemon.pid}) does not stop`, {
+    hint: "it may be stuck in the driver: see dmesg",
+  });
+}
+
+function start(launch: Launch): Promise<void> {
+  const outputs = launch.outputs.map((path) => (path && ifPossible(() => openSync(path, "a"))) || "ignore");
+  const variables = launch.environment.map((entry) => [
+    entry.slice(0, entry.indexOf("=")),
+    entry.slice(entry.indexOf("=") + 1),
+  ]);
+  const child = spawn(launch.executable, launch.arguments.slice(1), {
+    argv0: launch.arguments[0],
+    env: Object.fromEntries(variables),
+    cwd: launch.folder,
+    ...(launch.uid === 0 ? {} : { uid: launch.uid, gid: launch.gid }),
+    detached: true,
+    stdio: ["ignore", ...(outputs as (number | "ignore")[])],
+  });
+  child.unref();
+  for (const fd of outputs) if (typeof fd === "number") closeSync(fd);
+  return new Promise((resolve, reject) => {
+    child.once("spawn", resolve).once("error", (error) => reject(cannot(`start ${launch.executable}`, error)));
+  });
+}
+
+/** In rtrace's own cgroup, the daemon would end with this login or job. */
+export function rejoinCgroup({ unit, cgroup }: Launch, { pid }: ProcessId): void {
+  if (unit === undefined && cgroup !== undefined && cgroup !== cgroupOf(pid)) {
+    ifPossible(() => writeControl(`/sys/fs/cgroup${cgroup}/cgroup.procs`, String(pid)));
+  }
+}
+
+/** Never leaves two running: a second ibacm takes the first one's socket for good. */
+export async function relaunch(launch: Launch): Promise<void> {
+  if (launch.unit === undefined) {
+    for (const daemon of findProcesses(launch.program)) await stop(daemon, launch.program);
+    return start(launch);
+  }
+  // Detached, so that a second Ctrl-C cannot cut it short.
+  const child = spawn("systemctl", ["restart", launch.unit], { detached: true, stdio: "ignore" });
+  const status = await new Promise((resolve) => child.once("exit", resolve).once("error", resolve));
+  if (status !== 0)
+    throw new TraceError(`systemctl restart ${launch.unit} failed`, { hint: `see: journalctl -u ${launch.unit}` });
+}

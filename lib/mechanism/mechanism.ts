@@ -1,0 +1,113 @@
+// The contract between the plan and each way of switching tracing on.
+import type { Symbols } from "../decode/wpp/symbols.ts";
+import type { Notify } from "../error.ts";
+import type { Choice } from "../provider/choice.ts";
+import type { System } from "../provider/schema.ts";
+import type { Feed } from "../source/feed.ts";
+import type { Change } from "./changes.ts";
+
+export interface PlanContext {
+  os: System;
+  /** False where the plan is for some other machine, which is then taken to have everything. */
+  here: boolean;
+  /** False in a dry run, which shows what root could do. */
+  needsRights: boolean;
+  session: string;
+  choices: Choice[];
+  /** The session runs a command. */
+  hasCommand: boolean;
+  symbols?: Symbols;
+  /** Set where WPP events are to be printed as tracefmt would. */
+  tracefmtPrefix?: string;
+  borrow?: boolean;
+  /** A file that ETW is to write. */
+  etl?: { path: string; maxSize: number; ring: boolean };
+}
+
+/** What becomes of some flags. */
+export interface Finding {
+  flags: string[];
+  state: "applied" | "filtered" | "unavailable";
+  how: string;
+  remedy?: string;
+}
+
+/** One change to the machine. Two with the same key are the same. */
+export interface Step {
+  key: string;
+  /** The same as commands, and those that undo it. */
+  commands: string[];
+  undoCommands: string[];
+  /** What is missed if the step fails. Without this, its failure is the session's. */
+  optional?: string;
+  /** Undoing it costs something, so it stays until the session ends even if an update no longer needs it. */
+  lasting?: boolean;
+  /** Where an update changes this, the step is taken again without being undone. */
+  variant?: string;
+  /** Looks at the machine as it is at that moment. Undefined means that nothing has to change. */
+  change(earlier?: Change): Change | undefined;
+}
+
+export interface FeedContext {
+  notify: Notify;
+  /** Start with what the source already holds. */
+  history: boolean;
+  /** The wrapped command's process, once it has started. */
+  commandPid(): number | undefined;
+}
+
+export interface Reading {
+  key: string;
+  /** The same as a command. */
+  command?: string;
+  /** The key of the step that makes its source. Any other is opened before the first step, so that it misses nothing. */
+  after?: string;
+  open(context: FeedContext): Feed | Promise<Feed>;
+}
+
+/** One mechanism's share of the plan for one provider. */
+export interface Part {
+  findings: Finding[];
+  notes?: string[];
+  steps?: Step[];
+  readings?: Reading[];
+  /** The settings that the session must own, and those that it only needs nobody else to. */
+  owns?: string[];
+  relies?: string[];
+  /** For the command. */
+  env?: Record<string, string>;
+  /** A cost that the user has to agree to. */
+  consent?: string;
+}
+
+/** Gives undefined if the provider has no such mechanism on this system. It changes nothing. */
+export type Mechanism = (choice: Choice, context: PlanContext) => Part | undefined;
+
+export interface ChangeContext {
+  notify: Notify;
+  /** Writes the journal again, after the change's record has been added to. */
+  save(): void;
+  /** The user wants to stop. */
+  signal?: AbortSignal;
+}
+
+/** How a kind of change is made and taken back. A crash can stop either anywhere, so `undo` assumes nothing. */
+export interface ChangeKind<T> {
+  apply(change: T, context: ChangeContext): void | Promise<void>;
+  undo(change: T, context: ChangeContext): void | Promise<void>;
+  /** What to type if `undo` fails. */
+  manual(change: T): string[];
+  /** What is left to undo after a reboot. */
+  afterReboot?(change: T): void;
+}
+
+export function unavailable(flags: string[], how: string, remedy?: string): Part {
+  return { findings: [{ flags, state: "unavailable", how, remedy }] };
+}
+
+export const USE_SUDO = "run rtrace with sudo";
+
+/** A word for a POSIX shell, in the commands that a plan prints. rtrace itself runs none of them. */
+export function quote(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

@@ -1,0 +1,181 @@
+import * as z from "zod/mini";
+import { didYouMean, usageError } from "../error.ts";
+import { levelName, parseLevel } from "../event/level.ts";
+import { builtinProvider, PROVIDER_NAMES } from "../provider/builtin.ts";
+import { type Choice, choose } from "../provider/choice.ts";
+import {
+  ALL,
+  driverFlag,
+  EVERY_BIT,
+  flagNamed,
+  flagsInMask,
+  layoutOf,
+  maskOf,
+  parseFlagSpec,
+  withoutSign,
+} from "../provider/flags.ts";
+import { bitsOf, GUID, guidOf, type Provider } from "../provider/schema.ts";
+
+/** Variables that make a program load code, write a file or hang. A profile may come from anybody, and root runs it. */
+const FORBIDDEN_VARIABLE =
+  /^(?:LD_|DYLD_|BASH_|GLIBC_|MALLOC_)|(?:PATH|FILE|FILENAME|_DIR|HOME|PRELOAD|_PLUGINS?|_DRIVERS|OPTIONS|OPTS?|STARTUP|LIB|COMMAND)$|^(?:ENV|IFS|PS4|SHELL|TMPDIR|ZDOTDIR|MLX5_FREEZE_ON_ERROR_CQE)$/i;
+const PATH_VALUE = /(?:^|[=:,\s])(?:~|\.{0,2})[/\\]|\{log\}|\0/;
+
+function strict<T extends z.core.$ZodLooseShape>(shape: T, what: string): z.ZodMiniObject<T, z.core.$strict> {
+  const keys = Object.keys(shape);
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? `unknown key "${issue.keys[0]}"; ${didYouMean(issue.keys[0], keys)}The keys are ${keys.join(", ")}`
+        : `must be ${what}`,
+  });
+}
+
+export function entriesSchema() {
+  const mask = z.int().check(z.gte(0, "must not be negative"), z.lte(EVERY_BIT, "must fit in 32 bits"));
+  const flagName = z.string().check(z.regex(/^[a-z]\w*$/i, "must be a word, such as send"));
+  const variable = z.string().check(
+    z.regex(/^[A-Za-z_]\w*$/, "must be a variable's name"),
+    z.refine(
+      (name) => !FORBIDDEN_VARIABLE.test(name),
+      "is not allowed: a profile cannot load code, name a file or hang a program; set it in your shell",
+    ),
+  );
+  const value = z
+    .union([z.string(), z.number(), z.boolean()], "must be text or a number")
+    .check(
+      z.refine(
+        (text) => !PATH_VALUE.test(String(text)),
+        "is not allowed: a profile cannot name a path; set it in your shell",
+      ),
+    );
+  const entry = strict(
+    {
+      description: z.optional(z.string("must be text")),
+      guid: z.optional(
+        z.string("must be text").check(z.regex(GUID, "must be a GUID, such as 11111111-2222-3333-4444-555555555555")),
+      ),
+      bits: z.optional(
+        z.union(
+          [z.array(flagName).check(z.maxLength(32, "can name 32 bits at most")), z.record(flagName, mask)],
+          "must be a list of flags from bit 0, or a table of their masks",
+        ),
+      ),
+      level: z.optional(z.union([z.string(), z.int()], "must be fatal, error, warning, info, verbose, or 1 to 5")),
+      flags: z.optional(
+        z.union([z.array(z.string()), z.string(), mask], 'must be a list such as ["send", "recv"], or a mask'),
+      ),
+      layout: z.optional(z.union([z.string(), z.int()], "must be the name of a layout")),
+      env: z.optional(
+        z.record(variable, value, {
+          error: (issue) => (issue.code === "invalid_key" ? issue.issues[0].message : "must be a table of variables"),
+        }),
+      ),
+    },
+    "a table",
+  );
+  return z.record(z.string(), entry, "must be a table, such as [providers.ipoib]");
+}
+
+export function profileSchema() {
+  return strict({ description: z.optional(z.string("must be text")), providers: entriesSchema() }, "a table");
+}
+
+/** What is wanted of each provider, by name. Profiles and sessions store this, and it travels to other hosts. */
+export type Entries = z.output<ReturnType<typeof entriesSchema>>;
+export type Entry = Entries[string];
+
+/** A provider's flags as its PDB declares them. */
+export interface Declared {
+  guid: string;
+  flags: string[];
+  path: string;
+}
+
+export function definesProvider(entry: Entry): boolean {
+  return entry.guid !== undefined || entry.env !== undefined;
+}
+
+function userProvider(name: string, { description = "a provider of your own", guid, bits = [], env }: Entry): Provider {
+  const masks = Object.fromEntries(Object.entries(bitsOf(bits)).map(([flag, mask]) => [flag.toLowerCase(), mask]));
+  return {
+    name,
+    description,
+    quiet: "only lines in a shape that rtrace knows become events, and the rest stay on stderr",
+    bits: masks,
+    flags: Object.fromEntries(
+      Object.keys(masks).map((flag) => [flag, { help: "", always: flag === "error" || undefined }]),
+    ),
+    etw: guid === undefined ? undefined : { guid: guidOf(guid) as string },
+    env: env && Object.entries(env).map(([variable, value]) => ({ name: variable, value: String(value) })),
+  };
+}
+
+/** Makes the driver's own list of flags the default layout. */
+function withDeclared(provider: Provider, { flags, path }: Declared): Provider {
+  const common = /^\w+_/.exec(flags[0] ?? "")?.[0].toLowerCase() ?? "";
+  const shared = [...common.matchAll(/_/g)].map(({ index }) => common.slice(0, index + 1));
+  const prefix =
+    provider.flag_prefix ?? shared.findLast((part) => flags.every((flag) => flag.toLowerCase().startsWith(part)));
+  const bare = (flag: string): string => flag.toLowerCase().replace(prefix?.toLowerCase() ?? "", "");
+  const names = flags.map((flag) => driverFlag(provider, flag) ?? (bare(flag) === ALL ? "all_bit" : bare(flag)));
+  return {
+    ...provider,
+    flag_prefix: prefix?.toUpperCase(),
+    pdb: path,
+    flags: {
+      ...Object.fromEntries(names.map((name) => [name, { help: "", always: name === "error" || undefined }])),
+      ...provider.flags,
+    },
+    etw: provider.etw && { ...provider.etw, layout: "pdb", layouts: { ...provider.etw.layouts, pdb: bitsOf(names) } },
+  };
+}
+
+export function providerOf(name: string, entry: Entry, declared: Declared[] = []): Provider {
+  const builtin = builtinProvider(name);
+  if (builtin && (definesProvider(entry) || entry.bits)) {
+    throw usageError(`${name} is built in, so it takes no guid, bits or env`, "give your own provider another name");
+  }
+  if (!builtin && !definesProvider(entry)) {
+    throw usageError(
+      `unknown provider "${name}"`,
+      `${didYouMean(name, PROVIDER_NAMES)}Name one of ${PROVIDER_NAMES.join(", ")}, or give it a guid or env`,
+    );
+  }
+  const provider = builtin ?? userProvider(name, entry);
+  const control = declared.find(({ guid }) => guid === provider.etw?.guid);
+  return control ? withDeclared(provider, control) : provider;
+}
+
+export function flagSpecOf({ flags }: Entry): string[] | number | undefined {
+  return typeof flags === "string" ? parseFlagSpec(flags) : flags;
+}
+
+export function choiceOf(name: string, entry: Entry, declared: Declared[] = []): Choice {
+  return choose(providerOf(name, entry, declared), {
+    level: entry.level === undefined ? undefined : parseLevel(String(entry.level)),
+    flags: flagSpecOf(entry),
+    layout: entry.layout === undefined ? undefined : String(entry.layout).toLowerCase(),
+  });
+}
+
+export function choicesOf(entries: Entries, declared: Declared[] = []): Choice[] {
+  return Object.entries(entries).map(([name, entry]) => choiceOf(name, entry, declared));
+}
+
+/** An entry as it is saved: levels and flags under their own names, so that it means the same on any system. */
+export function tidied(name: string, entry: Entry, declared: Declared[] = []): Entry {
+  const { provider, level, layout } = choiceOf(name, entry, declared);
+  const spec = flagSpecOf(entry);
+  const bits = layoutOf(provider, layout);
+  const byName = typeof spec === "number" && spec !== 0 && maskOf(flagsInMask(spec, bits), bits) === spec;
+  const spelled = (word: string): string =>
+    word.slice(0, word.length - withoutSign(word).length) + flagNamed(provider, withoutSign(word));
+  return {
+    ...entry,
+    // Names that only a PDB knows must still mean something without it.
+    bits: provider.pdb && definesProvider(entry) ? Object.keys(bits) : entry.bits,
+    level: entry.level === undefined || level === undefined ? undefined : levelName(level),
+    flags: byName ? flagsInMask(spec, bits) : Array.isArray(spec) ? spec.map(spelled) : spec,
+  };
+}

@@ -1,0 +1,147 @@
+// From what was typed after `start` to what is wanted of each provider.
+import { basename } from "node:path";
+import { didYouMean, usageError } from "../error.ts";
+import { INFO, type Level, levelName, parseLevel } from "../event/level.ts";
+import { builtinProviders, PROVIDER_NAMES } from "../provider/builtin.ts";
+import { layoutNames, parseFlagSpec, shareFlags } from "../provider/flags.ts";
+import { guidOf } from "../provider/schema.ts";
+import { findProfile, profileFiles, readUserText, userProviders } from "./catalog.ts";
+import { parseCtl } from "./ctl.ts";
+import { choiceOf, type Declared, type Entries, type Entry, flagSpecOf, providerOf } from "./entry.ts";
+import { nameOf } from "./names.ts";
+import { parseProfile } from "./profile.ts";
+
+/** Options that override what a profile says. */
+export interface Overrides {
+  level?: string;
+  flags?: string;
+  layout?: string;
+}
+
+interface Target {
+  name: string;
+  entries: Entries;
+  /** From `provider:flags:level`, which is more particular than an option. */
+  own: Overrides;
+}
+
+function byGuid(guid: string, label?: string): [string, Entry] {
+  const builtin = builtinProviders("etw").find(({ etw }) => etw?.guid === guid);
+  if (builtin) return [builtin.name, {}];
+  const name = nameOf(label ?? "");
+  const own = Object.entries(userProviders()).find(([, entry]) => guidOf(entry.guid ?? "") === guid);
+  return own ?? [name === undefined || PROVIDER_NAMES.includes(name) ? `guid-${guid.slice(0, 8)}` : name, { guid }];
+}
+
+function fileTarget(path: string): Target {
+  const name = nameOf(basename(path).replace(/\.\w+$/, "")) ?? "trace";
+  const text = readUserText(path);
+  if (/\.toml$/i.test(path)) return { name, entries: parseProfile(text, path).providers, own: {} };
+  const entries: Entries = {};
+  for (const { guid, name: label, flags, level } of parseCtl(text, path)) {
+    const [provider, entry] = byGuid(guid, Object.hasOwn(entries, label?.toLowerCase() ?? "") ? undefined : label);
+    entries[provider] = { ...entry, flags, level: level === "0" ? undefined : level };
+  }
+  return { name, entries, own: {} };
+}
+
+function parseTarget(typed: string, sessions: string[]): Target {
+  if (/\.(ctl|toml)$/i.test(typed)) return fileTarget(typed);
+  const [word, flags, level, ...more] = typed.split(":");
+  if (more.length > 0)
+    throw usageError(
+      `"${typed}" has too many colons`,
+      "write it as provider:flags:level, such as ipoib:send,recv:verbose",
+    );
+  const own = { flags: flags || undefined, level: level || undefined };
+  const name = word.toLowerCase();
+  const guid = guidOf(word);
+  if (guid !== undefined) {
+    const [provider, entry] = byGuid(guid);
+    return { name: provider, entries: { [provider]: entry }, own };
+  }
+  if (PROVIDER_NAMES.includes(name)) return { name, entries: { [name]: {} }, own };
+  const profile = findProfile(name);
+  if (profile) return { name, entries: profile.load().providers, own };
+  const users = userProviders();
+  if (Object.hasOwn(users, name)) return { name, entries: { [name]: users[name] }, own };
+  if (sessions.includes(name))
+    throw usageError(
+      `"${word}" is a session, so it cannot go with other targets`,
+      `start it alone: rtrace start ${name}`,
+    );
+  const known = [...PROVIDER_NAMES, ...profileFiles().map((file) => file.name), ...Object.keys(users), ...sessions];
+  throw usageError(
+    `unknown provider or profile "${word}"`,
+    `${didYouMean(name, known)}See: rtrace providers, and rtrace profile list`,
+  );
+}
+
+/** Applies options to entries. A flag or a layout applies wherever it exists. */
+export function overridden(entries: Entries, { level, flags, layout }: Overrides, declared: Declared[] = []): Entries {
+  const list = Object.entries(entries);
+  const providers = list.map(([name, entry]) => providerOf(name, entry, declared));
+  const shares = flags === undefined ? [] : shareFlags(parseFlagSpec(flags), providers);
+  const laidOut = providers.map((provider) => layoutNames(provider).includes(layout?.toLowerCase() ?? ""));
+  return Object.fromEntries(
+    list.map(([name, entry], index) => {
+      const share = shares[index];
+      const relative = Array.isArray(share) && /^[-+]/.test(share[0]) && entry.flags !== undefined;
+      const changed: Entry = {
+        ...entry,
+        level: level === undefined ? entry.level : levelName(parseLevel(level)),
+        flags: relative ? [...wordsOf(name, entry, declared), ...share] : (share ?? entry.flags),
+        // Where no provider has the layout, the first is left to say so.
+        layout: laidOut[index] || (index === 0 && !laidOut.includes(true)) ? (layout ?? entry.layout) : entry.layout,
+      };
+      choiceOf(name, changed, declared);
+      return [name, changed];
+    }),
+  );
+}
+
+function wordsOf(name: string, entry: Entry, declared: Declared[]): string[] {
+  const spec = flagSpecOf(entry);
+  return Array.isArray(spec) ? spec : choiceOf(name, entry, declared).flags;
+}
+
+/** Two targets that name one provider get all that either wants. */
+function united(name: string, a: Entry, b: Entry, declared: Declared[]): Entry {
+  const [first, second] = [a, b].map((entry) => choiceOf(name, entry, declared));
+  const level = Math.max(first.level ?? 0, second.level ?? 0) as Level;
+  const flags =
+    first.mask !== undefined && second.mask !== undefined
+      ? (first.mask | second.mask) >>> 0
+      : [...new Set([...first.flags, ...second.flags])];
+  return {
+    ...a,
+    ...b,
+    level: (a.level ?? b.level) === undefined ? undefined : levelName(level || INFO),
+    flags: (a.flags ?? b.flags) === undefined ? undefined : flags,
+    layout: a.layout ?? b.layout,
+  };
+}
+
+/** The entries that targets and options come to, and a name for a session of them. `sessions` improves the errors. */
+export function resolveTargets(
+  typed: string[],
+  overrides: Overrides = {},
+  { declared = [], sessions = [] }: { declared?: Declared[]; sessions?: string[] } = {},
+): { name: string; entries: Entries } {
+  const targets = typed.map((target) => parseTarget(target, sessions));
+  const all: Entries = {};
+  for (const { entries, own } of targets) {
+    for (const [name, entry] of Object.entries(overridden(entries, own, declared))) {
+      all[name] = Object.hasOwn(all, name) ? united(name, all[name], entry, declared) : entry;
+    }
+  }
+  const entries = overridden(all, overrides, declared);
+  for (const { entries: named, own } of targets) {
+    for (const name of Object.keys(named)) {
+      if (own.level) entries[name].level = all[name].level;
+      if (own.flags) entries[name].flags = all[name].flags;
+    }
+  }
+  const names = [...new Set(targets.map(({ name }) => name))];
+  return { name: nameOf(names.join("-")) ?? names[0], entries };
+}

@@ -1,0 +1,86 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { closeSync } from "node:fs";
+import { constants } from "node:os";
+import process from "node:process";
+import { errorCode, reasonOf, TraceError } from "../error.ts";
+import { type Channel, openPipe, openTerminal } from "../host/posix.ts";
+import { onWindows } from "../host/runtime.ts";
+import { LOG_PLACEHOLDER } from "../mechanism/environment.ts";
+import { CommandErrors, type Passage } from "../source/command_errors.ts";
+import { Descriptor, type Feed, TextFeed } from "../source/feed.ts";
+
+/** A command that could not be run, with the status that a shell would give. */
+export class CommandError extends TraceError {
+  constructor(
+    readonly status: number,
+    ...rest: ConstructorParameters<typeof TraceError>
+  ) {
+    super(...rest);
+  }
+}
+
+/** A command that runs with tracing switched on in its environment. It keeps its stdin, stdout and exit status. */
+export class Command {
+  readonly feeds: Feed[] = [];
+  /** As a shell reports it, once it has ended. */
+  status: number | undefined;
+  private child: ChildProcess | undefined;
+  private readonly env: Record<string, string | undefined>;
+  private errors: Channel | undefined;
+  private log: (Channel & { path: string }) | undefined;
+
+  /** `isTrace` says which providers' lines on its stderr are events; the others go to `passage`. */
+  constructor(
+    private readonly words: string[],
+    env: Record<string, string>,
+    isTrace: (provider: string | undefined) => boolean,
+    passage: Passage,
+  ) {
+    // libibverbs never flushes its log, but the C library does so after each line if the log is a terminal.
+    if (Object.values(env).includes(LOG_PLACEHOLDER)) this.log = openTerminal();
+    if (!onWindows && Object.keys(env).length > 0) this.errors = openPipe();
+    if (this.log) this.feeds.push(new TextFeed(new Descriptor(this.log.reader), {}));
+    if (this.errors) this.feeds.push(new CommandErrors(new Descriptor(this.errors.reader), isTrace, passage));
+    const values = Object.entries(env).map(([name, value]) => [
+      name,
+      value === LOG_PLACEHOLDER ? this.log?.path : value,
+    ]);
+    this.env = { ...process.env, ...Object.fromEntries(values) };
+  }
+
+  get pid(): number | undefined {
+    return this.child?.pid;
+  }
+
+  async start(detached: boolean): Promise<void> {
+    const [program, ...rest] = this.words;
+    const own = detached ? "ignore" : "inherit";
+    try {
+      const child = spawn(program, rest, { env: this.env, stdio: [own, own, this.errors?.writer ?? own] });
+      child.once("exit", (code, signal) => {
+        this.status = code ?? 128 + constants.signals[signal ?? "SIGKILL"];
+      });
+      await new Promise((resolve, reject) => child.once("spawn", resolve).once("error", reject));
+      this.child = child;
+    } catch (cause) {
+      const missing = errorCode(cause) === "ENOENT";
+      const hint = missing
+        ? `for a program in this folder, write ./${program.split("/").at(-1)}`
+        : "check that it is an executable file";
+      throw new CommandError(
+        missing ? 127 : 126,
+        `cannot run ${program}: ${missing ? "no such command" : reasonOf(cause)}`,
+        { hint, cause },
+      );
+    }
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.child?.kill(signal);
+  }
+
+  /** The writing ends stay open until now, so that reading never fails between two of the command's processes. */
+  close(): void {
+    for (const channel of [this.errors, this.log]) if (channel) closeSync(channel.writer);
+  }
+}

@@ -1,0 +1,100 @@
+// How other processes talk to a running session: through files in its folder, which is private to its owner.
+// No signal is ever sent, so a pid that has been reused can come to no harm.
+import { closeSync, existsSync, openSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import process from "node:process";
+import { reasonOf, TraceError } from "../error.ts";
+import { ifPossible, namesIn } from "../host/files.ts";
+import { waitFor } from "../host/runtime.ts";
+import type { Overrides } from "../profile/targets.ts";
+import type { ProviderPlan } from "./plan.ts";
+import type { Counts, StoredSession } from "./store.ts";
+import { readStored, writeStored } from "./stored.ts";
+
+export type Request = { ask: "stop" } | { ask: "update"; overrides: Overrides; restart: boolean };
+
+/** An error on its way between processes. */
+export interface Failure {
+  message: string;
+  hint?: string;
+  usage?: boolean;
+}
+
+export interface Reply {
+  notices: string[];
+  plan?: ProviderPlan[];
+  outcome?: Outcome;
+  failure?: Failure;
+}
+
+export interface Outcome extends Counts {
+  name: string;
+  reason: string;
+  /** It ended by a fault, or could not put something back. */
+  failed: boolean;
+  /** It changed settings and put them all back. */
+  restored: boolean;
+  /** Another process asked it to stop. */
+  asked: boolean;
+  /** It met the pattern that it was to stop on. */
+  matched: boolean;
+}
+
+/** A session takes a request within its next turn, but doing it may mean restarting a daemon. */
+const PATIENCE_MS = { take: 15_000, answer: 300_000 };
+
+export function failureOf(error: unknown): Failure {
+  return { message: reasonOf(error), hint: (error as TraceError).hint, usage: (error as TraceError).usage };
+}
+
+export function errorFrom({ message, hint, usage }: Failure): TraceError {
+  return new TraceError(message, { hint, usage });
+}
+
+/** Undefined if the session ended without answering. */
+export async function ask(session: StoredSession, request: Request): Promise<Reply | undefined> {
+  const id = `${Date.now()}-${process.pid}.json`;
+  const [question, answer] = ["request", "reply"].map((kind) => join(session.folder, `${kind}-${id}`));
+  try {
+    // A stop is an empty file, which can be made even on a full disk.
+    if (request.ask === "stop") closeSync(openSync(question, "w", 0o600));
+    else writeStored(question, request);
+  } catch (error) {
+    if (session.running) throw error;
+  }
+  if (!(await waitFor(PATIENCE_MS.take, () => !existsSync(question) || !session.running))) {
+    if (request.ask !== "stop") rmSync(question, { force: true });
+    const pid = session.latestRun()?.pid;
+    throw new TraceError(`the session "${session.name}" does not answer`, {
+      hint: `it may be suspended: try kill -CONT ${pid}; after kill -9 ${pid} its guardian restores the settings`,
+    });
+  }
+  await waitFor(PATIENCE_MS.answer, () => !session.running || (request.ask !== "stop" && existsSync(answer)));
+  const reply = readStored<Reply>(answer);
+  for (const path of [question, answer]) rmSync(path, { force: true });
+  if (!session.running && !session.exists) (await session.acquire())?.();
+  if (reply?.failure) throw errorFrom(reply.failure);
+  return reply;
+}
+
+export interface Taken {
+  request: Request;
+  answer(reply: Reply): void;
+}
+
+/** The oldest request that waits. */
+export function takeRequest(session: StoredSession): Taken | undefined {
+  const name = ifPossible(() => namesIn(session.folder))?.find((file) => /^request-.*\.json$/.test(file));
+  if (name === undefined) return undefined;
+  const path = join(session.folder, name);
+  const request = ifPossible((): Request | undefined =>
+    statSync(path).size === 0 ? { ask: "stop" } : readStored<Request>(path),
+  );
+  rmSync(path, { force: true });
+  return (
+    request && {
+      request,
+      answer: (reply) => ifPossible(() => writeStored(join(session.folder, name.replace("request", "reply")), reply)),
+    }
+  );
+}

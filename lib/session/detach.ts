@@ -1,0 +1,100 @@
+// A session in a process of its own, which tells its starter how the start goes and is then on its own.
+import { spawn } from "node:child_process";
+import { readFileSync, writeSync } from "node:fs";
+import { parse } from "node:path";
+import process from "node:process";
+import { createInterface } from "node:readline";
+import { cannot, TraceError } from "../error.ts";
+import { ifPossible } from "../host/files.ts";
+import { errorFrom, type Failure, failureOf } from "./control.ts";
+import type { ProviderPlan } from "./plan.ts";
+import { Session, type SessionOptions } from "./session.ts";
+import type { SessionSpec } from "./spec.ts";
+
+/** The argument that makes rtrace such a process. */
+export const RECORDER = "__recorder";
+
+interface Order {
+  name: string;
+  spec: SessionSpec;
+  command?: string[];
+}
+
+type News =
+  { notice: string } | { plan: ProviderPlan[] } | { costs: string[] } | { started: number } | { failure: Failure };
+
+async function launch(
+  order: Order,
+  options: SessionOptions,
+): Promise<{ pid: number } | { costs: string[]; failure: Failure }> {
+  const [program, ...rest] = options.self;
+  const child = spawn(program, [...rest, RECORDER], {
+    detached: true,
+    windowsHide: true,
+    stdio: ["pipe", "pipe", "ignore"],
+  });
+  let broken: unknown;
+  child.once("error", (error) => {
+    broken = error;
+  });
+  const giveUp = (): void => void child.kill();
+  options.signal?.addEventListener("abort", giveUp);
+  child.stdin.end(JSON.stringify(order));
+  let costs: string[] | undefined;
+  try {
+    for await (const line of createInterface({ input: child.stdout })) {
+      const news: News = JSON.parse(line);
+      if ("notice" in news) options.notify(news.notice);
+      else if ("plan" in news) options.planned?.(news.plan);
+      else if ("costs" in news) costs = news.costs;
+      else if ("started" in news) return { pid: news.started };
+      else if (costs) return { costs, failure: news.failure };
+      else throw errorFrom(news.failure);
+    }
+  } finally {
+    options.signal?.removeEventListener("abort", giveUp);
+    child.unref();
+  }
+  throw broken
+    ? cannot("start the recorder", broken)
+    : new TraceError("the recorder died as it started", { hint: "to put back anything that it changed: rtrace stop" });
+}
+
+/** Resolves to the recorder's pid once tracing is really on, or throws the error that it met. */
+export async function startDetached(name: string, spec: SessionSpec, options: SessionOptions): Promise<number> {
+  const command = options.command?.words;
+  const result = await launch({ name, spec, command }, options);
+  if ("pid" in result) return result.pid;
+  if (!(await options.confirm?.(result.costs))) throw errorFrom(result.failure);
+  return startDetached(name, { ...spec, restart: true }, { ...options, planned: undefined });
+}
+
+/** The detached process's whole life. */
+export async function record(self: string[], signal: AbortSignal): Promise<void> {
+  const { name, spec, command }: Order = JSON.parse(readFileSync(0, "utf8"));
+  let heard = true;
+  const tell = (news: News): void => void (heard && ifPossible(() => writeSync(1, `${JSON.stringify(news)}\n`)));
+  let session: Session;
+  try {
+    session = await Session.start(name, spec, {
+      records: true,
+      self,
+      signal,
+      notify: (notice) => tell({ notice }),
+      planned: (plan) => tell({ plan }),
+      async confirm(costs) {
+        tell({ costs });
+        return false;
+      },
+      command: command && { words: command, detached: true, passage: { write() {}, congested: false } },
+    });
+  } catch (error) {
+    return tell({ failure: failureOf(error) });
+  }
+  tell({ started: process.pid });
+  heard = false;
+  // It must not keep a file system from being unmounted.
+  process.chdir(parse(process.execPath).root);
+  await session.run();
+  await session.outliveCommand();
+}

@@ -1,0 +1,115 @@
+import { Notes } from "../analyze/notes.ts";
+import { Requests } from "../analyze/requests.ts";
+import { Batch, chain, type Stage } from "../event/batch.ts";
+import { Calls } from "../event/calls.ts";
+import { Filter } from "../event/filter.ts";
+import { ERROR, isTrouble } from "../event/level.ts";
+import { Search } from "../event/search.ts";
+import { type Choice, selectChoices } from "../provider/choice.ts";
+import type { Recorder } from "./recorder.ts";
+import type { SessionSpec } from "./spec.ts";
+import type { Counts } from "./store.ts";
+
+/** Where a session's events are shown. */
+export interface Sink {
+  /** It must not block. What it has no room for, it drops and reports itself. */
+  take(batch: Batch): void;
+  /** It is behind, so sources that can wait should. */
+  readonly congested: boolean;
+  /** Nobody is reading any more. */
+  readonly closed: boolean;
+}
+
+export function countInto(counts: Counts, batch: Batch): void {
+  const { sites } = batch;
+  counts.events += batch.length;
+  for (let row = 0; row < batch.length; row++) {
+    const { level, kind } = sites[row];
+    if (!isTrouble(level)) continue;
+    if (kind !== "lost") counts[level <= ERROR ? "errors" : "warnings"]++;
+    else {
+      const count = batch.details[row]?.count;
+      counts.events--;
+      counts.lost += count ?? 0;
+      counts.gaps += count === undefined ? 1 : 0;
+    }
+  }
+}
+
+export function noCounts(): Counts {
+  return { events: 0, warnings: 0, errors: 0, lost: 0, gaps: 0 };
+}
+
+/** The way of a session's events: from its sources, through its filters and limits, to its recording and its sink. */
+export class SessionEvents {
+  readonly counts = noCounts();
+  recorder: Recorder | undefined;
+  /** Why no more events are wanted, once that is so. */
+  stop: { reason: string; error?: unknown; matched?: boolean } | undefined;
+  private readonly selection: Filter;
+  private readonly stages: Required<Stage>;
+  private readonly stopOn: Search | undefined;
+  private readonly nothing = new Batch();
+
+  constructor(
+    private readonly spec: SessionSpec,
+    choices: Choice[],
+    private readonly sink: Sink | undefined,
+  ) {
+    this.selection = new Filter({}, selectChoices(choices));
+    this.stages = chain(
+      new Calls(),
+      this.selection,
+      new Notes(),
+      spec.requests ? new Requests() : undefined,
+      new Filter(spec.filters),
+    );
+    this.stopOn = spec.stop_on === undefined ? undefined : new Search(spec.stop_on);
+  }
+
+  select(choices: Choice[]): void {
+    this.selection.select(selectChoices(choices));
+  }
+
+  take(batch: Batch): void {
+    if (this.stop === undefined && batch.length > 0) this.emit(this.stages.process(batch));
+  }
+
+  /** The sources have nothing for now. */
+  idle(): void {
+    this.nothing.clear().idle = true;
+    if (this.stop === undefined) this.emit(this.stages.process(this.nothing));
+  }
+
+  end(): void {
+    if (this.stop === undefined) this.emit(this.stages.end());
+  }
+
+  private emit(batch: Batch): void {
+    if (batch.length > 0) {
+      this.cutAtMatch(batch);
+      this.record(batch);
+      countInto(this.counts, batch);
+    }
+    this.sink?.take(batch);
+  }
+
+  private cutAtMatch(batch: Batch): void {
+    const { stopOn } = this;
+    stopOn?.open(batch);
+    for (let row = 0; stopOn && row < batch.length; row++) {
+      if (!stopOn.matches(row)) continue;
+      batch.truncate(row + 1);
+      this.stop = { reason: `an event matched "${this.spec.stop_on}"`, matched: true };
+    }
+  }
+
+  private record(batch: Batch): void {
+    try {
+      this.recorder?.write(batch);
+      if (this.recorder?.full) this.stop = { reason: "the recording reached its size limit" };
+    } catch (error) {
+      this.stop = { reason: "the recording failed", error };
+    }
+  }
+}

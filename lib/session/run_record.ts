@@ -1,0 +1,104 @@
+import { rmSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import process from "node:process";
+import { isoSecond, LOCAL, nowSeconds } from "../event/time.ts";
+import { ifPossible } from "../host/files.ts";
+import { bootId } from "../host/proc.ts";
+import { noCounts } from "./events.ts";
+import { isEtl } from "./output.ts";
+import type { ProviderPlan } from "./plan.ts";
+import { Recorder } from "./recorder.ts";
+import type { SessionSpec } from "./spec.ts";
+import type { Counts, Run, StoredSession } from "./store.ts";
+import { writeStored } from "./stored.ts";
+
+const MOST_NOTICES = 50;
+
+function zoneNow(): string {
+  const offset = LOCAL(nowSeconds());
+  return (offset < 0 ? "-" : "+") + isoSecond(Math.abs(offset)).slice("1970-01-01T".length, -":00".length);
+}
+
+/** What is kept on disk of the run that this process is making: its record, and its events if it records. */
+export class RunRecord {
+  readonly recorder: Recorder | undefined;
+  private readonly run: Run;
+  private readonly folder: string | undefined;
+  private saved = "";
+
+  /** Without a `session`, nothing is kept. */
+  constructor(
+    private readonly session: StoredSession | undefined,
+    spec: SessionSpec,
+    plan: ProviderPlan[],
+    records: boolean,
+  ) {
+    const started = new Date().toISOString();
+    this.run = {
+      host: hostname(),
+      boot: bootId(),
+      zone: zoneNow(),
+      pid: process.pid,
+      started,
+      spec,
+      plan,
+      notices: [],
+      ...noCounts(),
+    };
+    this.folder = records ? session?.makeRunFolder() : undefined;
+    try {
+      this.recorder = this.folder === undefined || isEtl(spec.output) ? undefined : new Recorder(this.folder, spec);
+    } catch (error) {
+      this.abandon();
+      throw error;
+    }
+  }
+
+  /** Tracing is on. */
+  begin(): void {
+    this.recorder?.begin();
+    if (this.folder) this.define();
+    this.save();
+  }
+
+  /** The start failed, and leaves nothing. */
+  abandon(): void {
+    this.recorder?.abandon();
+    if (this.folder) rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  revise(spec: SessionSpec, plan: ProviderPlan[]): void {
+    Object.assign(this.run, { spec, plan });
+    if (this.folder) ifPossible(() => this.define());
+    this.save();
+  }
+
+  update(counts: Counts, notices: string[]): void {
+    Object.assign(this.run, counts, { notices: notices.slice(-MOST_NOTICES) });
+    this.save();
+  }
+
+  end(counts: Counts, notices: string[], reason: string): void {
+    ifPossible(() => this.recorder?.close());
+    Object.assign(this.run, { ended: new Date().toISOString(), reason });
+    this.update(counts, notices);
+  }
+
+  private define(): void {
+    // Leave to overwrite a file is given for one start.
+    this.session?.define({
+      spec: { ...this.run.spec, force: undefined },
+      created: this.session.definition?.created ?? false,
+    });
+  }
+
+  /** A session goes on even if its record cannot be written. */
+  private save(): void {
+    const text = JSON.stringify(this.run);
+    if (this.session === undefined || text === this.saved) return;
+    const path = this.folder ? join(this.folder, "run.json") : this.session.foreground;
+    ifPossible(() => writeStored(path, this.run));
+    this.saved = text;
+  }
+}

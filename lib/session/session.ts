@@ -1,0 +1,327 @@
+// One run of a session, from its plan to the moment that the machine is as it was.
+import { cannot, type Notify, reasonOf, TraceError } from "../error.ts";
+import { INFO } from "../event/level.ts";
+import type { Release } from "../host/lock.ts";
+import { breathe, sleep } from "../host/runtime.ts";
+import type { PlanContext } from "../mechanism/mechanism.ts";
+import { overridden } from "../profile/targets.ts";
+import { builtinProvider } from "../provider/builtin.ts";
+import type { Choice } from "../provider/choice.ts";
+import { POLL_MS } from "../source/chunks.ts";
+import type { Passage } from "../source/command_errors.ts";
+import type { Feed } from "../source/feed.ts";
+import { Command } from "./command.ts";
+import { failureOf, type Outcome, type Request, type Taken, takeRequest } from "./control.ts";
+import { SessionEvents, type Sink } from "./events.ts";
+import { Feeds } from "./feeds.ts";
+import { Journal } from "./journal.ts";
+import { requireNewOutput } from "./output.ts";
+import { type Plan, type ProviderPlan, requireSomething, thisSystem } from "./plan.ts";
+import { RunRecord } from "./run_record.ts";
+import { checkSpec, planSession, type SessionSpec, symbolsFor } from "./spec.ts";
+import { StoredSession } from "./store.ts";
+import { Tracer } from "./tracer.ts";
+
+const CHORES_MS = { requests: 100, record: 1000 };
+const MOST_NAMESAKES = 1000;
+
+export interface SessionOptions {
+  /** Keep its events. */
+  records?: boolean;
+  /** The name was not chosen by the user, so a number may be added if it is taken. */
+  anyName?: boolean;
+  sink?: Sink;
+  notify: Notify;
+  /** Ends the session. Its reason, if it is text, is kept as why. */
+  signal?: AbortSignal;
+  /** The command that runs rtrace. A session that changes settings starts a guardian with it. */
+  self: string[];
+  /** Shown the plan, before anything is changed. */
+  planned?(plan: ProviderPlan[]): void;
+  /** Asked whether to pay a cost such as a restart. Without it, the answer is no. */
+  confirm?(costs: string[]): Promise<boolean>;
+  command?: { words: string[]; passage: Passage; detached?: boolean };
+  tracefmtPrefix?: string;
+}
+
+export function consentError(costs: string[]): TraceError {
+  return new TraceError(costs.join("\n"), {
+    hint: "nothing was changed; add --restart to allow it, or leave out --level",
+  });
+}
+
+/** Takes a name for this process. A session that only prints can do without a place on disk. */
+async function occupy(
+  name: string,
+  { records, anyName, notify }: SessionOptions,
+): Promise<[StoredSession | undefined, Release | undefined]> {
+  for (let number = 1; number <= (anyName && !records ? MOST_NAMESAKES : 1); number++) {
+    const session = new StoredSession(number === 1 ? name : `${name.slice(0, 58)}-${number}`);
+    try {
+      const release = await session.acquire();
+      if (release) return [session, release];
+    } catch (error) {
+      if (records) throw error;
+      notify(`${reasonOf(error)}; so stop, update and status will not see this session`);
+      return [undefined, undefined];
+    }
+  }
+  throw new TraceError(`the session "${name}" is already running`, {
+    hint: `end it with: rtrace stop ${name}; or give this one another --name`,
+  });
+}
+
+export class Session {
+  command: Command | undefined;
+  private readonly notices: string[] = [];
+  private noticesBeforeEnd = 0;
+  private readonly events: SessionEvents;
+  private readonly feeds: Feeds;
+  private readonly tracer: Tracer;
+  private record: RunRecord | undefined;
+  private commandFeeds: Feed[] = [];
+  private readonly stoppers: Taken[] = [];
+  /** What the command's environment was set for. */
+  private readonly atStart: Choice[];
+
+  private constructor(
+    readonly name: string,
+    private spec: SessionSpec,
+    plan: Plan & { choices: Choice[] },
+    private readonly context: Partial<PlanContext>,
+    private readonly stored: StoredSession | undefined,
+    private readonly release: Release | undefined,
+    private readonly options: SessionOptions,
+  ) {
+    const { filters } = spec;
+    this.atStart = plan.choices;
+    this.events = new SessionEvents(spec, plan.choices, options.sink);
+    this.feeds = new Feeds((batch) => this.events.take(batch));
+    this.tracer = new Tracer(this.feeds, {
+      session: name,
+      self: options.self,
+      signal: options.signal,
+      notify: (text) => this.notify(text),
+      history: (filters.since ?? filters.tail) !== undefined,
+      commandPid: () => this.command?.pid,
+    });
+  }
+
+  /** Resolves once tracing is really on. If it throws, nothing is left changed. */
+  static async start(name: string, spec: SessionSpec, options: SessionOptions): Promise<Session> {
+    checkSpec(spec);
+    requireNewOutput(spec);
+    if (!spec.demo) await Journal.recover(options.notify);
+    const symbols = spec.demo ? undefined : await symbolsFor(spec.symbols, thisSystem(), options.notify);
+    const context = { symbols, hasCommand: options.command !== undefined, tracefmtPrefix: options.tracefmtPrefix };
+    const [stored, release] = await occupy(name, options);
+    let session: Session | undefined;
+    try {
+      const plan = planSession(stored?.name ?? name, spec, context);
+      requireSomething(plan);
+      session = new Session(stored?.name ?? name, spec, plan, context, stored, release, options);
+      await session.begin(plan);
+      return session;
+    } catch (error) {
+      await session?.tracer.restore();
+      session?.record?.abandon();
+      release?.();
+      throw error;
+    }
+  }
+
+  /** Traces until something ends the session, and then puts everything back. */
+  async run(): Promise<Outcome> {
+    let ending: { reason: string; error?: unknown };
+    try {
+      ending = await this.trace();
+    } catch (error) {
+      ending = { reason: "a source failed", error };
+    }
+    await this.tracer.restore();
+    ending.error ??= await this.readLast().catch((error) => error);
+    ending.error ??= this.events.stop?.error;
+    const reason = ending.error ? reasonOf(cannot("read events", ending.error)) : ending.reason;
+    const { counts } = this.events;
+    const failed = ending.error !== undefined || this.tracer.failed;
+    const outcome = {
+      ...counts,
+      name: this.name,
+      reason,
+      failed,
+      restored: this.tracer.changed && !this.tracer.failed,
+      asked: this.stoppers.length > 0,
+      matched: this.events.stop?.matched ?? false,
+    };
+    if (this.command && counts.events === 0) this.explainSilence();
+    this.record?.end(counts, this.notices, reason);
+    for (const { answer } of this.stoppers) answer({ notices: this.notices.slice(this.noticesBeforeEnd), outcome });
+    this.release?.();
+    return outcome;
+  }
+
+  /** A command is never killed for the end of its trace. This keeps its output flowing until it ends by itself. */
+  async outliveCommand(): Promise<number | undefined> {
+    const { command } = this;
+    if (command === undefined) return undefined;
+    const rest = new Feeds(() => {});
+    for (const feed of command.feeds) rest.add(feed);
+    while (command.status === undefined) await sleep(rest.turn(false));
+    for (const feed of command.feeds) {
+      feed.finish?.();
+      await rest.drain(feed);
+    }
+    command.close();
+    return command.status;
+  }
+
+  private notify(text: string): void {
+    this.notices.push(text);
+    this.options.notify(text);
+  }
+
+  private async begin(plan: Plan): Promise<void> {
+    const { options, tracer, spec } = this;
+    await tracer.claim(plan);
+    options.planned?.(plan.providers);
+    const costs = tracer.costsOf(plan);
+    if (costs.length > 0 && !spec.restart && !(await options.confirm?.(costs))) throw consentError(costs);
+    this.record = new RunRecord(this.stored, spec, plan.providers, options.records ?? false);
+    this.events.recorder = this.record.recorder;
+    await tracer.follow(plan);
+    if (options.command && !options.signal?.aborted) await this.startCommand(plan, options.command);
+    this.record.begin();
+  }
+
+  private async startCommand(
+    { env }: Plan,
+    { words, passage, detached = false }: NonNullable<SessionOptions["command"]>,
+  ): Promise<void> {
+    const traced = this.atStart.filter(({ provider }) => provider.env).map(({ provider }) => provider.name);
+    // A user's own variables can switch on any library, so then every known shape counts.
+    const anyShape = traced.some((name) => builtinProvider(name) === undefined);
+    const command = new Command(
+      words,
+      env,
+      (provider) => provider !== undefined && (anyShape || traced.includes(provider)),
+      passage,
+    );
+    await command.start(detached);
+    this.command = command;
+    // They outlive the session if the command does, so the session may read them and not close them.
+    this.commandFeeds = command.feeds.map((feed) => ({ read: () => feed.read(), close() {} }));
+    for (const feed of this.commandFeeds) this.feeds.add(feed);
+  }
+
+  private async trace(): Promise<{ reason: string; error?: unknown }> {
+    const { sink, signal } = this.options;
+    const end = performance.now() + (this.spec.duration_ms ?? Number.POSITIVE_INFINITY);
+    const due = { requests: 0, record: 0 };
+    for (;;) {
+      const commandEnded = this.command?.status !== undefined;
+      const wait = this.feeds.turn(sink?.congested ?? false);
+      if (wait > 0 && !sink?.congested) this.events.idle();
+      const now = performance.now();
+      if (now >= due.requests) {
+        due.requests = now + CHORES_MS.requests;
+        await this.serve();
+      }
+      if (now >= due.record) {
+        due.record = now + CHORES_MS.record;
+        this.record?.update(this.events.counts, this.notices);
+      }
+      this.noticesBeforeEnd = this.notices.length;
+      const reason =
+        (signal?.aborted && (typeof signal.reason === "string" ? signal.reason : "it was interrupted")) ||
+        (this.stoppers.length > 0 && "rtrace stop") ||
+        (sink?.closed && "its reader closed the pipe") ||
+        (now >= end && "its duration was up") ||
+        (commandEnded && `the command ended with status ${this.command?.status}`) ||
+        this.feeds.ended;
+      if (this.events.stop || reason) return this.events.stop ?? { reason: reason as string };
+      await (wait === 0 ? breathe() : sleep(Math.min(wait, end - now)));
+    }
+  }
+
+  /** Files may hold more than has been read. A slow reader is waited for, unless somebody has asked to stop. */
+  private async readLast(): Promise<undefined> {
+    const { sink, signal } = this.options;
+    const hurried = (): boolean => signal?.aborted === true || this.stoppers.length > 0 || sink?.closed === true;
+    if (this.command?.status !== undefined) for (const feed of this.command.feeds) feed.finish?.();
+    for (const feed of this.commandFeeds) await this.feeds.drain(feed);
+    await this.feeds.end(async () => {
+      await breathe();
+      while (sink?.congested && !hurried()) await sleep(POLL_MS);
+    });
+    this.events.end();
+  }
+
+  private explainSilence(): void {
+    for (const { provider } of this.atStart) {
+      if (provider.quiet)
+        this.notify(
+          `nothing came from ${provider.name}: ${provider.quiet}${provider.libraries ? `. See: rtrace doctor ${provider.name}` : ""}`,
+        );
+    }
+  }
+
+  private async serve(): Promise<void> {
+    const taken = this.stored && takeRequest(this.stored);
+    if (taken === undefined) return;
+    if (taken.request.ask === "stop") {
+      this.stoppers.push(taken);
+      return;
+    }
+    const first = this.notices.length;
+    try {
+      const plan = await this.update(taken.request);
+      taken.answer({ notices: this.notices.slice(first), plan });
+    } catch (error) {
+      taken.answer({ notices: this.notices.slice(first), failure: failureOf(error) });
+    }
+  }
+
+  private async update({ overrides, restart }: Request & { ask: "update" }): Promise<ProviderPlan[]> {
+    const { tracer, context, name } = this;
+    const spec = { ...this.spec, providers: overridden(this.spec.providers, overrides, context.symbols?.controls) };
+    const plan = planSession(name, spec, context);
+    requireSomething(plan);
+    if (this.command) requireNoWider(plan.choices, this.atStart);
+    await tracer.claim(plan);
+    const costs = tracer.costsOf(plan);
+    if (costs.length > 0 && !restart) throw consentError(costs);
+    // What happened before the update is judged by the old choice, and what happens during it by the new.
+    this.feeds.flush();
+    const before = planSession(name, this.spec, context);
+    this.events.select(plan.choices);
+    try {
+      await tracer.follow(plan);
+    } catch (error) {
+      this.events.select(before.choices);
+      await tracer.follow(before);
+      throw error;
+    }
+    this.spec = spec;
+    this.record?.revise(spec, plan.providers);
+    return plan.providers;
+  }
+}
+
+/** A program reads its variables once, so afterwards its trace can only be filtered down. */
+function requireNoWider(choices: Choice[], atStart: Choice[]): void {
+  for (const [index, { provider, level = INFO, flags }] of choices.entries()) {
+    const start = atStart[index];
+    if (
+      !provider.env ||
+      provider.etw ||
+      (level <= (start.level ?? INFO) && flags.every((flag) => start.flags.includes(flag)))
+    )
+      continue;
+    throw new TraceError(
+      `${provider.name} read its settings when the command started, so it cannot be made to say more now`,
+      {
+        hint: "run the command again under rtrace start, with the new level and flags",
+      },
+    );
+  }
+}

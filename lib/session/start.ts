@@ -1,0 +1,82 @@
+// What `start` was asked for, apart from the machine on which it is to happen.
+import { TraceError, usageError } from "../error.ts";
+import { ifPossible } from "../host/files.ts";
+import type { Declared, Entries } from "../profile/entry.ts";
+import { nameOf } from "../profile/names.ts";
+import { type Overrides, overridden, resolveTargets } from "../profile/targets.ts";
+import { guidOf } from "../provider/schema.ts";
+import { otherUseOf, requireFreeName } from "./manage.ts";
+import type { SessionSpec } from "./spec.ts";
+import { StoredSession } from "./store.ts";
+
+export interface Start {
+  name: string;
+  /** The user chose the name. */
+  named: boolean;
+  /** Undefined where the target is a session, which each machine looks up for itself. */
+  providers?: Entries;
+  overrides: Overrides;
+  /** What the options said. */
+  settings: Omit<SessionSpec, "providers">;
+}
+
+/** With `elsewhere`, a single target that is unknown here may be a session on the hosts. */
+export function startOf(
+  targets: string[],
+  options: {
+    name?: string;
+    overrides: Overrides;
+    settings: Start["settings"];
+    declared?: Declared[];
+    elsewhere?: boolean;
+  },
+): Start {
+  const { name, overrides, settings, declared, elsewhere } = options;
+  const sessions = (elsewhere ? undefined : ifPossible(StoredSession.all))?.map((session) => session.name) ?? [];
+  if (name !== undefined && !targets.some((target) => target.toLowerCase().split(":")[0] === name.toLowerCase()))
+    requireFreeName(name);
+  // A provider or profile comes before the session that took its name.
+  if (targets.length === 1 && (elsewhere || sessions.includes(targets[0].toLowerCase())) && isSessionName(targets[0])) {
+    if (name !== undefined) throw usageError(`"${targets[0]}" is a session, and has its name`, "leave out --name");
+    return { name: targets[0].toLowerCase(), named: true, overrides, settings };
+  }
+  const resolved = resolveTargets(targets, overrides, { declared, sessions });
+  return {
+    name: name?.toLowerCase() ?? resolved.name,
+    named: name !== undefined,
+    providers: resolved.entries,
+    overrides,
+    settings,
+  };
+}
+
+function isSessionName(target: string): boolean {
+  return nameOf(target) !== undefined && guidOf(target) === undefined && otherUseOf(target) === undefined;
+}
+
+function given<T extends object>(values: T): Partial<T> {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as Partial<T>;
+}
+
+/** The session that a start comes to on this machine. One that is started again records again. */
+export function specOf(
+  { name, providers, overrides, settings }: Start,
+  declared?: Declared[],
+): { spec: SessionSpec; records: boolean } {
+  if (providers === undefined) {
+    const stored = StoredSession.require(name).definition?.spec;
+    if (stored === undefined)
+      throw new TraceError(`the session "${name}" only prints, so it cannot be started again`, {
+        hint: "start its targets",
+      });
+    const filters = { ...stored.filters, ...given(settings.filters) };
+    return {
+      spec: { ...stored, ...given(settings), filters, providers: overridden(stored.providers, overrides, declared) },
+      records: true,
+    };
+  }
+  if (ifPossible(() => StoredSession.find(name)?.definition)?.created) {
+    throw usageError(`"${name}" is a created session`, `start it with: rtrace start ${name}; or choose another --name`);
+  }
+  return { spec: { ...settings, providers }, records: settings.output !== undefined };
+}
