@@ -1,0 +1,86 @@
+import { Requests } from "../lib/analyze/requests.ts";
+import { isTerminal } from "../lib/host/output.ts";
+import { isInForeground } from "../lib/host/proc.ts";
+import { onWindows } from "../lib/host/runtime.ts";
+import { CommandError } from "../lib/session/command.ts";
+import { Session, type SessionOptions } from "../lib/session/session.ts";
+import type { SessionSpec } from "../lib/session/spec.ts";
+import type { Passage } from "../lib/source/command_errors.ts";
+import type { Display } from "./options.ts";
+import { Printer } from "./printer.ts";
+import { outcomeText } from "./session_text.ts";
+import {
+  catchSignals,
+  closeStdout,
+  confirm,
+  divertSignals,
+  interrupt,
+  notify,
+  report,
+  stderr,
+  stdout,
+} from "./terminal.ts";
+
+/** A terminal sends these to the command itself. */
+const FROM_KEYBOARD = ["SIGINT", "SIGQUIT"];
+
+export const COMMAND_ERRORS: Passage = {
+  write(bytes) {
+    stderr.pending.append(bytes);
+    stderr.send();
+  },
+  get congested() {
+    return stderr.backlog > 1 << 20;
+  },
+};
+
+export function askConsent(costs: string[]): Promise<boolean> {
+  return confirm(`${costs.map((cost) => `rtrace: ${cost}.\n`).join("")}Restart?`);
+}
+
+/** A command gets the signals that were meant for it, and the session ends when it does. */
+function forwardSignals(session: Session): void {
+  divertSignals((signal) => {
+    const { command } = session;
+    if (command === undefined || command.status !== undefined) return false;
+    const hasIt = FROM_KEYBOARD.includes(signal) && (isInForeground() ?? isTerminal(0));
+    if (!hasIt) command.signal(signal);
+    return true;
+  });
+}
+
+export async function traceInForeground(
+  name: string,
+  spec: SessionSpec,
+  options: SessionOptions,
+  display: Display,
+): Promise<number> {
+  const printer = await Printer.open(
+    display,
+    display.format === "perfetto" && !spec.requests ? new Requests(true) : undefined,
+  );
+  catchSignals(onWindows ? ["SIGBREAK"] : options.command ? ["SIGQUIT", "SIGUSR1", "SIGUSR2"] : ["SIGQUIT"]);
+  let session: Session;
+  try {
+    session = await Session.start(name, spec, { ...options, sink: printer, tracefmtPrefix: display.tracefmtPrefix });
+  } catch (error) {
+    if (!(error instanceof CommandError)) throw error;
+    report(error);
+    return error.status;
+  }
+  forwardSignals(session);
+  notify(
+    session.command
+      ? `${session.name} is tracing pid ${session.command.pid}`
+      : `${session.name} is tracing; Ctrl-C ends it`,
+  );
+  const outcome = await session.run();
+  printer.end();
+  if (outcome.asked) interrupt(outcome.reason);
+  // The command may be waiting to write, so it is served while the reader catches up.
+  const commandStatus = session.outliveCommand();
+  await closeStdout();
+  notify(outcomeText({ ...outcome, events: outcome.events - printer.dropped, lost: outcome.lost + printer.dropped }));
+  if (session.command?.status === undefined && session.command) notify("the command goes on, untraced");
+  return (await commandStatus) || Number(outcome.failed || stdout.failure !== undefined);
+}

@@ -1,0 +1,95 @@
+import { Batch, chain, type Stage } from "../lib/event/batch.ts";
+import { isTerminal } from "../lib/host/output.ts";
+import { hasHungUp } from "../lib/host/posix.ts";
+import { onWindows } from "../lib/host/runtime.ts";
+import { Fold } from "../lib/render/fold.ts";
+import { createRenderer } from "../lib/render/formats.ts";
+import type { Renderer } from "../lib/render/renderer.ts";
+import type { Sink } from "../lib/session/events.ts";
+import { counted } from "../lib/units.ts";
+import type { Display } from "./options.ts";
+import { stdout, wantsColor } from "./terminal.ts";
+
+/** With this much waiting for the reader, files wait too. */
+const CONGESTED = 1 << 20;
+/** Sources that cannot wait may fill this much, and then their events are dropped and counted. */
+const SPOOL = 16 << 20;
+const HANG_UP_CHECK_MS = 200;
+
+/** Prints events on stdout without ever blocking. */
+export class Printer implements Sink {
+  /** Events that were dropped because the reader was too slow. */
+  dropped = 0;
+  private unreported = 0;
+  private nextCheck = performance.now() + HANG_UP_CHECK_MS;
+
+  private constructor(
+    private readonly renderer: Renderer,
+    private readonly stages: Required<Stage>,
+  ) {}
+
+  /** `stage` is applied to what is printed, and to nothing else. */
+  static async open(display: Display, stage?: Stage): Promise<Printer> {
+    const terminal = display.format === "pretty" && isTerminal(1);
+    const renderer = await createRenderer(display.format, {
+      ...display,
+      terminal,
+      color: wantsColor(1, display.color),
+    });
+    return new Printer(renderer, chain(stage, terminal ? new Fold() : undefined));
+  }
+
+  get congested(): boolean {
+    return stdout.backlog > CONGESTED;
+  }
+
+  /** A quiet trace writes nothing, so it has to look whether `head` has gone. */
+  get closed(): boolean {
+    if (!onWindows && performance.now() > this.nextCheck) {
+      this.nextCheck = performance.now() + HANG_UP_CHECK_MS;
+      stdout.closed ||= hasHungUp(1);
+    }
+    return stdout.closed;
+  }
+
+  take(batch: Batch): void {
+    if (stdout.backlog <= SPOOL) {
+      this.reportDropped();
+      this.render(this.stages.process(batch));
+      return;
+    }
+    for (let row = 0; row < batch.length; row++) {
+      const count = batch.sites[row].kind === "lost" ? (batch.details[row]?.count ?? 0) : undefined;
+      this.unreported += count ?? 1;
+      this.dropped += count === undefined ? 1 : 0;
+    }
+  }
+
+  end(): void {
+    this.reportDropped();
+    this.render(this.stages.end());
+    this.renderer.end?.(stdout.pending);
+    stdout.send();
+  }
+
+  private reportDropped(): void {
+    if (this.unreported === 0) return;
+    const loss = new Batch();
+    loss.setInstant(
+      loss.addLoss(
+        "rtrace",
+        this.unreported,
+        `${counted(this.unreported, "event")} not printed: the reader was too slow`,
+      ),
+      Date.now(),
+    );
+    this.unreported = 0;
+    this.render(loss);
+  }
+
+  private render(batch: Batch): void {
+    if (batch.length === 0) return;
+    this.renderer.render(batch, stdout.pending);
+    stdout.send();
+  }
+}

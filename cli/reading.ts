@@ -1,0 +1,114 @@
+// What view, follow and summary share: from their operands and options to a stream of batches.
+import { Requests } from "../lib/analyze/requests.ts";
+import { usageError } from "../lib/error.ts";
+import { type Batch, chain, type Stage } from "../lib/event/batch.ts";
+import { Filter } from "../lib/event/filter.ts";
+import { isTerminal } from "../lib/host/output.ts";
+import { selectLevelAndFlagNames } from "../lib/provider/selection.ts";
+import { openInputs, paced } from "../lib/read.ts";
+import { type ReadOptions, STDIN } from "../lib/source/file.ts";
+import type { Values } from "./command.ts";
+import { type Display, FILTERS, filtersOf, HOSTS, LEVEL_AND_FLAGS, type REQUESTS, SYMBOLS } from "./options.ts";
+import { Printer } from "./printer.ts";
+import { catchSignals, interrupted, notify, notifyOnce, showProgress, stdout, unlessInterrupted } from "./terminal.ts";
+
+export const READING = { ...LEVEL_AND_FLAGS, ...FILTERS, ...SYMBOLS, ...HOSTS } as const;
+
+type ReadingValues = Values<typeof READING & typeof REQUESTS> & { follow?: true; "all-records"?: true };
+
+/** A read that is over sooner needs no progress. */
+const PROGRESS_MS = { first: 700, every: 200 };
+
+function progressMeter(): ReadOptions["progress"] {
+  let [done, total, due] = [0, 0, performance.now() + PROGRESS_MS.first];
+  return (read, size) => {
+    done += read;
+    total += size;
+    if (performance.now() < due) return;
+    due = performance.now() + PROGRESS_MS.every;
+    if (isTerminal(2))
+      showProgress(
+        `reading: ${Math.round(done / 1e6)} MB${total >= done ? `, ${Math.floor((done / total) * 100)}%` : ""}`,
+      );
+  };
+}
+
+export class Reading {
+  /** 1 once some input has turned out damaged, or some host has failed. */
+  status = 0;
+  /** The hosts that were asked. */
+  hosts: string[] = [];
+  readonly options: ReadOptions;
+  readonly stage: Required<Stage>;
+  private readonly filter: Filter;
+  private readonly requests: Requests | undefined;
+
+  constructor(
+    private readonly values: ReadingValues,
+    operands: string[],
+    private readonly display: Display,
+    showsProgress: boolean,
+  ) {
+    const { level, flags, symbols, follow } = values;
+    // A Windows trace can come from any driver, with flags of its own.
+    const foreignFlags = symbols !== undefined || operands.some((operand) => /\.etl$/i.test(operand));
+    this.filter = new Filter(filtersOf(values), selectLevelAndFlagNames(level, flags, foreignFlags), display.zone);
+    this.requests = values.requests || display.format === "perfetto" ? new Requests(!values.requests) : undefined;
+    this.stage = chain(this.requests, this.filter);
+    this.options = {
+      follow,
+      symbols,
+      allRecords: values["all-records"],
+      zone: display.logZone,
+      displayZone: display.zone,
+      tracefmtPrefix: display.tracefmtPrefix,
+      notify: notifyOnce,
+      progress: showsProgress && !follow ? progressMeter() : undefined,
+      damaged: (problem) => {
+        this.status = 1;
+        notify(problem);
+      },
+    };
+    catchSignals();
+  }
+
+  async open(operands: string[], self: string[]): Promise<AsyncIterable<Batch>> {
+    if (this.values.hosts !== undefined)
+      return (await import("./hosts.ts")).readOnHosts(this, this.values, operands, self);
+    if (operands.length === 0 && isTerminal(0))
+      throw usageError("name a file or a session", "or pipe a log in, as in: dmesg | rtrace view");
+    if (operands.filter((operand) => operand === STDIN).length > 1)
+      throw usageError("standard input can be read only once", "give - once");
+    return openInputs(operands.length > 0 ? operands : [STDIN], this.options);
+  }
+
+  /** Gives each filtered batch to `use`, until that returns false, the input ends, or Ctrl-C comes. */
+  async each(stream: AsyncIterable<Batch>, use: (batch: Batch) => Promise<boolean> | boolean): Promise<void> {
+    const read = async (): Promise<void> => {
+      for await (const batch of paced(stream, this.stage, this.values.follow))
+        if (interrupted.aborted || !(await use(batch))) return;
+    };
+    await unlessInterrupted(read());
+    showProgress("");
+  }
+
+  async print(stream: AsyncIterable<Batch>): Promise<number> {
+    const printer = await Printer.open(this.display);
+    await this.each(stream, async (batch) => {
+      printer.take(batch);
+      await stdout.room();
+      return !(batch.length === 0 ? printer.closed : stdout.closed);
+    });
+    printer.end();
+    await unlessInterrupted(stdout.flushed());
+    return this.conclude();
+  }
+
+  conclude(): number {
+    if (stdout.closed || interrupted.aborted) return this.status;
+    for (const remark of this.filter.remarks()) notify(remark);
+    if (this.values.requests && this.requests?.count === 0)
+      notify("found no lookups: ibacm logs them only at level verbose, its log_level 2");
+    return this.status;
+  }
+}

@@ -1,0 +1,92 @@
+// The options that define a session, which start and create share.
+import { resolve } from "node:path";
+import type { Symbols } from "../lib/decode/wpp/symbols.ts";
+import { usageError } from "../lib/error.ts";
+import { profilePath } from "../lib/profile/catalog.ts";
+import type { Declared, Entries } from "../lib/profile/entry.ts";
+import { tidied } from "../lib/profile/entry.ts";
+import type { Profile } from "../lib/profile/profile.ts";
+import { thisSystem } from "../lib/session/plan.ts";
+import { symbolsFor } from "../lib/session/spec.ts";
+import type { Start } from "../lib/session/start.ts";
+import { StoredSession } from "../lib/session/store.ts";
+import { parseDuration, parseSize } from "../lib/units.ts";
+import type { Values } from "./command.ts";
+import { FILTERS, filtersOf, LEVEL_AND_FLAGS, REQUESTS, SYMBOLS } from "./options.ts";
+import { notifyOnce } from "./terminal.ts";
+
+export const CHOICE = {
+  ...LEVEL_AND_FLAGS,
+  layout: { value: "NAME", words: "layout", help: "a provider's bit layout on Windows, such as IPoIB's 2005" },
+  ...SYMBOLS,
+} as const;
+
+export const RESTART = { restart: { help: "allow a daemon to be restarted, now and at the end" } } as const;
+
+export const DEFINITION = {
+  ...CHOICE,
+  output: { short: "o", value: "FILE", words: "file", help: "record to this file: JSON Lines, or on Windows .etl" },
+  force: { help: "overwrite that file, or the profile of --save" },
+  duration: { value: "TIME", help: "stop after 30s, 5m, 1h30m" },
+  "max-size": { value: "SIZE", help: "stop when the recording takes this much; the default is 1GiB" },
+  ring: { help: "at that size, drop the oldest events and go on" },
+  "stop-on": { value: "REGEX", help: "stop at the first event that matches" },
+  ...RESTART,
+  borrow: { help: "take an ETW provider from another session, and give it back" },
+  demo: { help: "play a recording in place of hardware" },
+  ...REQUESTS,
+  ...FILTERS,
+} as const;
+
+export function settingsOf(values: Values<typeof DEFINITION>): Start["settings"] {
+  const { output, force, duration, ring, restart, borrow, demo, requests, symbols } = values;
+  return {
+    filters: filtersOf(values),
+    requests,
+    duration_ms: duration === undefined ? undefined : parseDuration(duration),
+    max_size: values["max-size"] === undefined ? undefined : parseSize(values["max-size"]),
+    ring,
+    stop_on: values["stop-on"],
+    output: output === undefined ? undefined : resolve(output),
+    force,
+    symbols: symbols?.map((path) => resolve(path)),
+    restart,
+    borrow,
+    demo,
+  };
+}
+
+/** Lookups are paired from all of ibacm's most detailed lines, so asking for them asks for those. */
+export function withRequests(entries: Entries): Entries {
+  if (entries.acm === undefined)
+    throw usageError(
+      "--requests pairs ibacm's lookups, so it needs the provider acm",
+      "for example: rtrace start acm --requests",
+    );
+  const { level = "verbose", flags } = entries.acm;
+  if (flags === undefined && ["verbose", "5"].includes(String(level))) return { ...entries, acm: { level: "verbose" } };
+  throw usageError(
+    "--requests needs acm at level verbose, with all its flags",
+    "leave out --level and --flags; --grep and --exclude choose among the lookups",
+  );
+}
+
+/** A PDB can name flags, so symbols come before targets. */
+export function loadSymbols(paths: string[] | undefined, os: string = thisSystem()): Promise<Symbols | undefined> {
+  return symbolsFor(paths, os, notifyOnce);
+}
+
+export function profileOf(entries: Entries, declared: Declared[] | undefined, description?: string): Profile {
+  return {
+    description,
+    providers: Object.fromEntries(
+      Object.entries(entries).map(([name, entry]) => [name, tidied(name, entry, declared)]),
+    ),
+  };
+}
+
+export function checkProfileName(name: string, force: boolean | undefined): void {
+  profilePath(name, force ?? false);
+  if (StoredSession.find(name)?.definition?.created)
+    throw usageError(`"${name}" is the name of a session`, "choose another");
+}

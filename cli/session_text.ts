@@ -1,0 +1,28 @@
+// The wording that several session commands share.
+import type { Entries } from "../lib/profile/entry.ts";
+import { hexMask } from "../lib/provider/flags.ts";
+import type { Outcome } from "../lib/session/control.ts";
+import type { Counts } from "../lib/session/store.ts";
+import { counted, lossText } from "../lib/units.ts";
+
+export function countsText(counts: Counts): string {
+  return `${counted(counts.events, "event")} (${counted(counts.errors, "error")}, ${counted(counts.warnings, "warning")}), ${lossText(counts)}`;
+}
+
+export function outcomeText(outcome: Outcome): string {
+  return `${outcome.name} ended: ${outcome.reason}. ${countsText(outcome)}${outcome.restored ? "; every setting is back" : ""}`;
+}
+
+/** Entries as the targets that would give them. */
+export function targetsText(entries: Entries): string {
+  const targets = Object.entries(entries).map(
+    ([name, { flags = "", level = "" }]) => `${name}:${typeof flags === "number" ? hexMask(flags) : flags}:${level}`,
+  );
+  return targets.map((target) => target.replace(/:+$/, "")).join(" ");
+}
+
+export function leftoverLines(sessions: string[]): string[] {
+  return sessions.map(
+    (name) => `the session "${name}" died with its guardian, and left settings on; to put them back: rtrace stop`,
+  );
+}
