@@ -125,10 +125,7 @@ export class Summarizer {
     this.lookups.end();
     const { first, last, acm, hosts } = this;
     const at = (moment: Moment): T | undefined => (moment.stamp === NO_TIME ? undefined : show(moment));
-    // The worst level first, then the commonest; of two as common, the one with a code's meaning.
-    const groups = this.troubles.groups.toSorted(
-      (a, b) => a.site.level - b.site.level || b.count - a.count || Number(!a.note) - Number(!b.note),
-    );
+    const groups = this.troubles.ranked();
     const functions = [...this.functions.values()].filter(({ site }) => site.function !== undefined);
     const named = ({ site }: FunctionCounts): { provider?: string; function: string } => ({
       provider: site.provider,

@@ -1,10 +1,15 @@
+import { guessLevel } from "../decode/text/guess.ts";
 import type { Batch } from "../event/batch.ts";
+import { ERROR } from "../event/level.ts";
 import { Memo } from "../event/memo.ts";
 import { type Site, SiteCache } from "../event/site.ts";
+import { PROVIDER_NAMES } from "../provider/builtin.ts";
 import type { Moment } from "../render/clock.ts";
 
 const MOST_GROUPS = 2000;
 const LONGEST_SAMPLE = 400;
+export const MOST_HOSTS = 1 << 14;
+const FABRIC = [...PROVIDER_NAMES, "mlx5", "mad"];
 
 /** Warnings or errors that differ only in their numbers and addresses. */
 export interface Trouble {
@@ -28,7 +33,7 @@ export function momentOf(batch: Batch, row: number): Moment {
 }
 
 export class Troubles {
-  readonly groups: Trouble[] = [];
+  private readonly groups: Trouble[] = [];
   /** Events of shapes that there was no more room for. */
   ungrouped = 0;
   private readonly shapes = new Memo(shapeOf);
@@ -39,6 +44,20 @@ export class Troubles {
     if (this.groups.length < MOST_GROUPS) this.byKey.set(key, shapes);
     return shapes;
   });
+
+  /** The fabric's own trouble first; then the worst; then what calls itself a failure; then the commonest. */
+  ranked(): Trouble[] {
+    const foreign = ({ site, note }: Trouble): number =>
+      Number(note === undefined && !FABRIC.includes(site.provider ?? ""));
+    return this.groups.toSorted(
+      (a, b) =>
+        foreign(a) - foreign(b) ||
+        a.site.level - b.site.level ||
+        Number(guessLevel(b.message) === ERROR) - Number(guessLevel(a.message) === ERROR) ||
+        b.count - a.count ||
+        Number(!a.note) - Number(!b.note),
+    );
+  }
 
   add(batch: Batch, row: number): void {
     const shapes = this.bySite.get(batch.sites[row]);
@@ -69,5 +88,3 @@ export class Troubles {
     if (host !== undefined && group.hosts.size < MOST_HOSTS) group.hosts.add(host);
   }
 }
-
-export const MOST_HOSTS = 1 << 14;

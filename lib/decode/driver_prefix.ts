@@ -43,12 +43,15 @@ export function driverPrefixOf(text: string): DriverPrefix | undefined {
   return { length: found[0].length, tag, function: name, kind, level };
 }
 
-/** The built-in provider that a tag, or the name of a module or binary, belongs to. */
-export function providerCalled(word: string): string | undefined {
+/** The built-in provider that a tag, or the name of a module or binary, belongs to. `likely` wins where two share it. */
+export function providerCalled(word: string, likely?: string): string | undefined {
   const lower = word.toLowerCase();
-  return builtinProviders("etw").find(({ name, etw }) =>
-    [name, etw?.tag?.toLowerCase(), etw?.binary?.replace(/\.\w+$/, "")].includes(lower),
-  )?.name;
+  const providers = builtinProviders("etw");
+  const names = [
+    ...providers.filter(({ etw }) => etw?.binary?.replace(/\.\w+$/, "") === lower),
+    ...providers.filter(({ name, etw }) => name === lower || etw?.tag?.toLowerCase() === lower),
+  ].map(({ name }) => name);
+  return names.find((name) => name === likely) ?? names[0];
 }
 
 /** Two of IBSP's errors say of themselves that they are usually none. */

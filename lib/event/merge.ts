@@ -1,6 +1,6 @@
 import { Batch } from "./batch.ts";
 import { Heap } from "./heap.ts";
-import { NO_TIME } from "./time.ts";
+import { DECIMALS_MASK, NO_TIME } from "./time.ts";
 
 /** The most rows in one merged batch. */
 const MERGED_ROWS = 4096;
@@ -39,7 +39,12 @@ export class Lane {
   }
 
   private place(row: number, arrival: number): void {
-    if (this.batch.stamps[row] !== NO_TIME) this.newest = Math.min(this.batch.time(row) - this.skew, arrival);
+    const { batch } = this;
+    const stamp = batch.stamps[row];
+    if (stamp !== NO_TIME) {
+      const lateness = batch.sites[row].answer ? 0.999 / 10 ** (stamp & DECIMALS_MASK) : 0;
+      this.newest = Math.min(batch.time(row) + lateness - this.skew, arrival);
+    }
     this.keys[row] = this.newest;
   }
 

@@ -16,6 +16,8 @@ export interface SiteFields {
   readonly inferred?: boolean;
   /** It came through the WPP decoder, so its whole line is the one that tracefmt would print. */
   readonly wpp?: boolean;
+  /** It reports an answer from another component, and so follows what that logged within the same tick of a clock. */
+  readonly answer?: boolean;
 }
 
 export interface Site extends SiteFields {
@@ -27,13 +29,13 @@ const known = new Map<string, Site>();
 
 /** The shared record for these fields, so that work on it is done once and found again by `SiteCache`. */
 export function site(fields: SiteFields): Site {
-  const { level, provider, flag, function: name, file, line, kind, inferred, wpp } = fields;
-  const key = `${level}\0${provider}\0${flag}\0${name}\0${file}\0${line}\0${kind}\0${inferred}\0${wpp}`;
+  const { level, provider, flag, function: name, file, line, kind, inferred, wpp, answer } = fields;
+  const key = `${level}\0${provider}\0${flag}\0${name}\0${file}\0${line}\0${kind}\0${inferred}\0${wpp}\0${answer}`;
   let found = known.get(key);
   if (found === undefined) {
     // Input can name functions without end; starting over keeps memory flat.
     if (known.size === SLOTS) known.clear();
-    found = { slot: known.size, level, provider, flag, function: name, file, line, kind, inferred, wpp };
+    found = { slot: known.size, level, provider, flag, function: name, file, line, kind, inferred, wpp, answer };
     known.set(key, found);
   }
   return found;

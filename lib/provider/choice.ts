@@ -60,8 +60,11 @@ export function maskFor(choice: Choice, bits: Bits = layoutOf(choice.provider, c
   return (mask | maskOf(always, bits)) >>> 0;
 }
 
-/** What a live session shows. A line that names no flag, or cannot be read at all, is not hidden. */
-export function selectChoices(choices: Choice[]): Selection {
+/**
+ * What a live session shows. A line that names no flag, or cannot be read at all, is not hidden. Nor is what a WPP
+ * provider sent, unless it is `replayed`: the driver filtered by its own layout, which may not be the one assumed.
+ */
+export function selectChoices(choices: Choice[], replayed = false): Selection {
   const byProvider = new Map(
     choices.map(({ provider, level, flags }) => [
       provider.name,
@@ -71,5 +74,6 @@ export function selectChoices(choices: Choice[]): Selection {
       ),
     ]),
   );
-  return (site) => site.level === UNKNOWN || (byProvider.get(site.provider ?? "")?.(site) ?? true);
+  return (site) =>
+    site.level === UNKNOWN || (site.wpp === true && !replayed) || (byProvider.get(site.provider ?? "")?.(site) ?? true);
 }

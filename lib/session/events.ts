@@ -56,7 +56,7 @@ export class SessionEvents {
     choices: Choice[],
     private readonly sink: Sink | undefined,
   ) {
-    this.selection = new Filter({}, selectChoices(choices));
+    this.selection = new Filter({}, selectChoices(choices, this.spec.demo));
     this.stages = chain(
       new Calls(),
       this.selection,
@@ -68,7 +68,7 @@ export class SessionEvents {
   }
 
   select(choices: Choice[]): void {
-    this.selection.select(selectChoices(choices));
+    this.selection.select(selectChoices(choices, this.spec.demo));
   }
 
   take(batch: Batch): void {

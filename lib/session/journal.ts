@@ -23,11 +23,11 @@ interface Contents {
   changes: Change[];
 }
 
+/** Each journal's path without its ending. One that was killed at once has a lock and nothing else. */
 function stems(): string[] {
   const folder = journalFolder();
-  return (ifPossible(() => namesIn(folder)) ?? [])
-    .filter((name) => name.endsWith(".json"))
-    .map((name) => join(folder, name.slice(0, -".json".length)));
+  const names = (ifPossible(() => namesIn(folder)) ?? []).flatMap((name) => /^\d+-\d+/.exec(name) ?? []);
+  return [...new Set(names)].map((name) => join(folder, name));
 }
 
 /** Claims and repairs happen one at a time on a machine. */

@@ -3,7 +3,16 @@ import { ERROR, INFO, isTrouble, type Level, VERBOSE } from "../../event/level.t
 import { Memo } from "../../event/memo.ts";
 import { type Site, site } from "../../event/site.ts";
 import { INSTANT, NO_TIME } from "../../event/time.ts";
-import { ECHOES, EXCEPTIONS, FAILURES, FUNCTIONS, INFO_WITH_TEXT, OPENINGS, stemOf } from "./acm_messages.ts";
+import {
+  ECHOES,
+  EXCEPTIONS,
+  FAILURES,
+  FUNCTIONS,
+  INFO_WITH_TEXT,
+  OPENINGS,
+  SA_ANSWER,
+  stemOf,
+} from "./acm_messages.ts";
 import { type Continuation, type Line, NO_MATCH, type Shape } from "./line.ts";
 import { Times } from "./times.ts";
 
@@ -38,7 +47,7 @@ function readingOf(name: string): Reading | undefined {
   const stem = stemOf(name);
   const listed = (names: string): boolean => names.split(/\s+/).includes(stem);
   const [flag, group] = Object.entries(FUNCTIONS).find(([, { verbose, info }]) => listed(`${verbose} ${info}`)) ?? [];
-  const at = (level: Level): Site => site({ level, provider: "acm", flag, function: name });
+  const at = (level: Level): Site => site({ level, provider: "acm", flag, function: name, answer: stem === SA_ANSWER });
   const level = group && listed(group.verbose) ? VERBOSE : INFO;
   const rules = [...OPENINGS, ...(Object.hasOwn(EXCEPTIONS, stem) ? EXCEPTIONS[stem] : [])];
   const openings: Reading["openings"] = new Array(256).fill(undefined);

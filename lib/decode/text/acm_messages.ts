@@ -142,6 +142,9 @@ export const FAILURES: Record<string, RegExp> = {
 /** Functions that print a line of a file, which may lack its line end as some errors do. */
 export const ECHOES = ["assign_ep_names", "parse_hosts_file"];
 
+/** The function that receives the SA's answers. ibacm counts in milliseconds, and the SA is quicker than that. */
+export const SA_ANSWER = "recv_mad";
+
 /** A function's name without the prefix that tells core from provider. */
 export function stemOf(name: string): string {
   return name.replace(/^_*acm[pc]?_/, "");

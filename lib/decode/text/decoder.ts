@@ -137,7 +137,7 @@ export class LogDecoder {
         line.stamp = NO_TIME;
         line.emit(RAW, at);
       }
-      if ((this.awaited !== undefined || line.awaits !== undefined) && batch.length > rows) this.moveOn(rows - 1);
+      if ((this.awaited ?? line.awaits) !== undefined && batch.length > rows) this.moveOn(rows - 1);
     }
   }
 
@@ -156,7 +156,7 @@ export class LogDecoder {
   private join(): boolean {
     const { line, batch } = this;
     const { message, raw } = this.joined;
-    const { pattern, joint } = this.awaited as Continuation;
+    const { pattern, joint, once } = this.awaited as Continuation;
     const row = batch.length - 1;
     const end = line.matchEnd(pattern);
     if (end === NO_MATCH) return false;
@@ -173,6 +173,7 @@ export class LogDecoder {
     raw.byte(NEWLINE);
     raw.copy(batch.bytes, line.start, end < line.end ? end : line.rawEnd);
     line.end = end;
+    if (once) this.moveOn(row);
     return true;
   }
 

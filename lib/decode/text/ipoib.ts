@@ -5,6 +5,7 @@ import { type Site, site } from "../../event/site.ts";
 import { Unlevelled } from "./guess.ts";
 import { DEBUG, WARNINGS } from "./ipoib_messages.ts";
 import { type Line, NO_MATCH, type Shape } from "./line.ts";
+import { readBehindLabel } from "./prefixes.ts";
 
 const ARPHRD_INFINIBAND = 32;
 const COLON = 0x3a;
@@ -90,6 +91,9 @@ export const ipoib: Shape = {
       const from = colon + ": ".length;
       const message = messageAt(from);
       if (!belongs(device.name, device.usual, from, message !== undefined)) return false;
+
+      // Hosts are called ib12 too.
+      if (message === undefined && line.program === undefined && readBehindLabel(line, device.name, from)) return true;
 
       let found: Site;
       if (message === undefined) found = unlisted.siteFor(isTrouble(line.level) ? line.level : 0, line.rest(from));

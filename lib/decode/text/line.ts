@@ -33,6 +33,8 @@ export interface Continuation {
   /** Sticky. What it leaves of the line is read as a line of its own. */
   pattern: RegExp;
   joint: string;
+  /** There is one such line at most. */
+  once?: boolean;
 }
 
 export const NO_MATCH = -1;

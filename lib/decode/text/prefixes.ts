@@ -1,6 +1,6 @@
 import { Memo } from "../../event/memo.ts";
 import { NO_TIME } from "../../event/time.ts";
-import { NO_MATCH, type Shape } from "./line.ts";
+import { type Line, NO_MATCH, type Shape } from "./line.ts";
 import { Times } from "./times.ts";
 
 // Any text can open like these, so each counts as a prefix only if a known shape follows it.
@@ -15,6 +15,17 @@ export const quote: Shape = {
 
 const LABEL = /[A-Za-z0-9][\w.-]{0,254}: /y;
 
+/** Reads on at `at`, taking what stands before it for a host or a rank. */
+export function readBehindLabel(line: Line, label: string | number, at: number): boolean {
+  const { host, rank } = line;
+  if (typeof label === "number") line.rank = label;
+  else line.host ??= label;
+  if (line.readFrom(at)) return true;
+  line.host = host;
+  line.rank = rank;
+  return false;
+}
+
 /** `node07: ` from pdsh and clush, and `12: ` from srun --label. */
 export const hostOrRank: Shape = {
   opens: /[A-Za-z0-9]/,
@@ -23,14 +34,7 @@ export const hostOrRank: Shape = {
     return () => {
       const end = line.program === undefined ? line.matchEnd(LABEL) : NO_MATCH;
       if (end === NO_MATCH || end === line.end) return false;
-      const { host, rank } = line;
-      const label = line.recall(labels, line.at, end - ": ".length);
-      if (typeof label === "number") line.rank = label;
-      else line.host ??= label;
-      if (line.readFrom(end)) return true;
-      line.host = host;
-      line.rank = rank;
-      return false;
+      return readBehindLabel(line, line.recall(labels, line.at, end - ": ".length), end);
     };
   },
 };

@@ -92,7 +92,16 @@ const HEAD = /(?:"(?:host|level|inferred|provider|flag|function|file|line)":(?:"
 const PLAIN_STRING = /[^"\\\n]*(?=")/y;
 const YEARLESS_MINUTE = /[A-Z][a-z]{2} [ \d]\d \d\d:\d\d/y;
 const ISO_MINUTE = /\d{4}-\d\d-\d\dT\d\d:\d\d/y;
-const KEYS = ["time", "uptime", "local_time", "level", "kind", "provider"];
+const KEYS = new Set(
+  `time uptime local_time host level inferred provider flag function file line message note count wpp client source
+  destination cached latency_ms status pid tid cpu rank device duration_us kind`.split(/\s+/),
+);
+
+/** Another program's JSON would lose its other members here, so it passes through as it is. */
+function parseOurs(json: string): JsonObject | undefined {
+  const event = parseObject(json);
+  return event && Object.keys(event).every((key) => KEYS.has(key)) ? event : undefined;
+}
 
 /** Reads rtrace's own JSON form. */
 class RecordingReader {
@@ -100,11 +109,11 @@ class RecordingReader {
   private readonly inner: Line;
   private readonly innerTimes: Times;
   private readonly heads = new Memo((members) => {
-    const event = parseObject(`{${members}"}`);
-    return event && KEYS.some((key) => key in event) ? headOf(event) : undefined;
+    const event = parseOurs(`{${members}"}`);
+    return event && headOf(event);
   });
   private readonly tails = new Memo((members) => {
-    const event = parseObject(`{"":"${members}`);
+    const event = parseOurs(`{"message":"${members}`);
     return event && tailOf(event);
   });
 
@@ -151,8 +160,8 @@ class RecordingReader {
 
   private inAnyOrder(): boolean {
     const { line } = this;
-    const event = parseObject(line.bytes.string(line.at, line.end));
-    if (typeof event?.message !== "string" || !KEYS.some((key) => key in event)) return false;
+    const event = parseOurs(line.bytes.string(line.at, line.end));
+    if (typeof event?.message !== "string") return false;
     this.readTime(event);
     const head = headOf(event);
     const tail = tailOf(event);

@@ -24,6 +24,8 @@ const LETTER_Z = 0x5a;
 const MOST_DECIMALS = 9;
 /** Eleven digits of seconds reach past the year 5000. */
 const MOST_WHOLE_DIGITS = 11;
+/** Threads can write their lines this far out of order, counting from the start of a minute. */
+const JITTER_SECONDS = 120;
 const OFFSET = /[+-]\d\d:?\d\d/y;
 
 const TIME_OF_DAY = /([01]?\d|2[0-3])[:.]([0-5]\d)[:.]([0-5]\d)(?:[.,](\d{1,9}))?(?: ([AaPp])[Mm])?/y;
@@ -128,8 +130,8 @@ export class Times {
     date.instants ??= instantsOf(date.wall, this.line.options.zone ?? LOCAL);
     const first = date.instants[0];
     const last = date.instants[1];
-    // Reading it as the first would take the log back by most of an hour, so the clocks have been put back.
-    this.previous = first < this.previous - (last - first) / 2 ? last : first;
+    // If reading it as the first would take the log back, the clocks have been put back.
+    this.previous = first < this.previous - JITTER_SECONDS ? last : first;
     return this.previous;
   }
 

@@ -3,7 +3,7 @@ import { Memo } from "../../event/memo.ts";
 import { site } from "../../event/site.ts";
 import { Unlevelled } from "./guess.ts";
 import { HEX_ROWS } from "./kernel.ts";
-import { NO_MATCH, type Shape } from "./line.ts";
+import { type Continuation, NO_MATCH, type Shape } from "./line.ts";
 
 /** Adapters are named after their driver and a number, or by udev after their place. */
 const DEVICE = String.raw`(?:(?:mlx\d|mthca|efa|hns|rxe|siw|qedr|mana|ionic|irdma|bnxt_re|erdma|hfi1|cxgb4|iwp?)_?\w*\d|(?:ib|roce|rdma|op)[posP]\w+)`;
@@ -52,6 +52,8 @@ export const verbsLibrary: Shape = {
 
 const MAD = /ib(warn|debug|panic): \[(\d{1,9})\] (\w{1,64}): ?/y;
 
+const ADDRESS_DUMP: Continuation = { pattern: /(?:grh_present \d|Gid 0x).*/y, joint: "\n" };
+
 /** `ibwarn: [pid] func: text` from libibumad and libibmad, whose debug output has the same prefix. */
 export const mad: Shape = {
   opens: /i/,
@@ -67,6 +69,7 @@ export const mad: Shape = {
       const { pid, sites } = line.recall(headers, line.at, end);
       const row = sites.emit(line, end);
       line.batch.pids[row] = pid;
+      line.awaits = ADDRESS_DUMP;
       return true;
     };
   },

@@ -20,7 +20,7 @@ function moduleOf(name: string): Module {
     prefixes: new Memo((text) => {
       // The space keeps a prefix whole that lost its own with the end of the line.
       const { tag, level, kind, function: name } = driverPrefixOf(text) ?? driverPrefixOf(`${text} `) ?? {};
-      const fields = { provider: tag === undefined ? own : (providerCalled(tag) ?? tag), function: name, kind };
+      const fields = { provider: tag === undefined ? own : (providerCalled(tag, own) ?? tag), function: name, kind };
       return level === undefined ? new Unlevelled(fields) : site({ ...fields, level });
     }),
   };
@@ -109,6 +109,7 @@ const CHECKED = new RegExp(String.raw`${THREAD_OR_CPU}|(?=\[\w{1,16}\] ?:?[A-Za-
 const SECOND_CALL: Continuation = {
   pattern: new RegExp(String.raw`(?!\d+\t|${THREAD_OR_CPU}|\[\w{1,16}\] ?:?\w+\(\)).+`, "y"),
   joint: "",
+  once: true,
 };
 
 /** `0x1a4:[IBSP]:func(): message`, as a checked build prints it to a debugger. */
@@ -131,7 +132,7 @@ export const checkedBuild: Shape = {
 };
 
 const DEBUGGER_PROGRAM = "debugger";
-const ROW = /\d{1,10}\t(?=\d[\d:., APMapm]{3,22}\t)/y;
+const ROW = /\d{1,10}\t(?=\d[\d:., APMapm]{2,22}\t)/y;
 const SECONDS = /\d+[.,]\d+\t/y;
 const PROCESS = /\t{1,2}(?:\[(\d{1,9})\] ?)?/y;
 

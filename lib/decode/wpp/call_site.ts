@@ -28,8 +28,7 @@ function providerOf(
     providers.find(({ etw }) => control !== undefined && etw?.guid === control.guid) ??
     tagged[0] ??
     prefixed[0] ??
-    providers.find(({ name }) => name === providerCalled(known.module)) ??
-    (traced.length === 1 ? traced[0] : undefined)
+    providers.find(({ name }) => name === providerCalled(known.module))
   );
 }
 

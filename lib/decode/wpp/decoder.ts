@@ -35,6 +35,7 @@ interface Compiled {
 /** A damaged file can name messages without end. */
 const MOST_COMPILED = 1 << 15;
 const SPACE = 0x20;
+const UNDECODED = site({ level: UNKNOWN, wpp: true, provider: "wpp" });
 
 export function stampRow(batch: Batch, row: number, message: Message): void {
   batch.setTime(row, message.stamp, message.seconds, message.nanos);
@@ -47,19 +48,15 @@ export function stampRow(batch: Batch, row: number, message: Message): void {
 export class WppDecoder implements Stage {
   private readonly compiled = new Map<number, Compiled>();
   private undecoded = 0;
-  private readonly undecodedSite: Site;
   private readonly recorded = new Message();
 
   constructor(
     private readonly symbols: Symbols,
     private readonly options: WppOptions = {},
-  ) {
-    const { traced = [] } = options;
-    this.undecodedSite = site({ level: UNKNOWN, wpp: true, provider: traced.length === 1 ? traced[0].name : "wpp" });
-  }
+  ) {}
 
   decode(message: Message, batch: Batch): void {
-    const row = batch.add(this.undecodedSite, 0, 0);
+    const row = batch.add(UNDECODED, 0, 0);
     stampRow(batch, row, message);
     this.fill(batch, row, message);
   }
@@ -67,11 +64,7 @@ export class WppDecoder implements Stage {
   /** For a message that names no source file, and so can have no format. */
   addNameless(message: Message, batch: Batch): void {
     const bytes = message.bytes.data.toString("hex", message.from, message.to);
-    stampRow(
-      batch,
-      batch.addText(this.undecodedSite, `message ${message.number} without a GUID: bytes=${bytes}`),
-      message,
-    );
+    stampRow(batch, batch.addText(UNDECODED, `message ${message.number} without a GUID: bytes=${bytes}`), message);
   }
 
   process(batch: Batch): Batch {
@@ -122,7 +115,7 @@ export class WppDecoder implements Stage {
 
   private writeUndecoded(batch: Batch, row: number, message: Message, { guid, number }: Compiled): void {
     this.undecoded++;
-    if (!batch.sites[row].wpp) batch.sites[row] = site({ ...batch.sites[row], wpp: true });
+    batch.sites[row] = UNDECODED;
     const bytes = message.bytes.data.toString("hex", message.from, message.to);
     const pid = message.pid === ABSENT ? "" : ` pid=${message.pid >>> 0}`;
     batch.bytes.text(`no format for message ${number} of ${guid}:${pid} bytes=${bytes}`);
@@ -157,7 +150,7 @@ export class WppDecoder implements Stage {
       guid,
       number,
       next: this.compiled.get(hash),
-      site: callSite?.site ?? this.undecodedSite,
+      site: callSite?.site ?? UNDECODED,
       text: callSite && new Template(`%0${callSite.format}`, "", known, displayZone),
       line:
         known && tracefmtPrefix !== undefined

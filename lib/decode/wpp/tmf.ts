@@ -31,11 +31,13 @@ const TYPEV = /^#typev\s+(\S+)\s+(\d{1,9})\s+"/i;
 const ARGUMENT = /^[^,]*,\s*Item(\w+)\s*(?:\((.*)\))?(?:\[(\d{1,5})\])?/i;
 const MOST_FORMAT_LINES = 64;
 
+const BEFORE_TRAILER = /"[ \t]*(?:\/\/[ \t]*(?=\w+=|$)|$)/g;
+const BEFORE_COMMENT = /"[ \t]*\/\//g;
+
 /** A format has no escapes and may hold quotes, so it ends at the last one before the trailer. */
-function splitFormat(text: string): [format: string, trailer: string] | undefined {
-  const end =
-    [...text.matchAll(/"[ \t]*\/\//g)].at(-1)?.index ?? (text.trimEnd().endsWith('"') ? text.lastIndexOf('"') : -1);
-  return end < 0 ? undefined : [text.slice(0, end), text.slice(end + 1)];
+function splitFormat(text: string, closing = BEFORE_TRAILER): [format: string, trailer: string] | undefined {
+  const end = [...text.matchAll(closing)].at(-1)?.index;
+  return end === undefined ? undefined : [text.slice(0, end), text.slice(end + 1)];
 }
 
 function trailerOf(text: string): Definition["trailer"] {
@@ -77,7 +79,7 @@ export function parseTmf(lines: string[], enums = new Map<string, Enum>()): Defi
       ) {
         text += `\n${lines[++index]}`;
       }
-      const [format, trailer] = splitFormat(text) ?? [text, ""];
+      const [format, trailer] = splitFormat(text) ?? splitFormat(text, BEFORE_COMMENT) ?? [text, ""];
       const definition = {
         ...section,
         tag: typev[1],

@@ -1,0 +1,268 @@
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { CONSTANTS, STRUCTS } from "../../lib/mechanism/etw/layout.ts";
+import {
+  CAPTURES,
+  DENO,
+  eventsIn,
+  fileWith,
+  has,
+  linesIn,
+  ROOT,
+  Rtrace,
+  scratch,
+  suiteNeeding,
+  until,
+} from "../harness.ts";
+import { etlFile, IBSP_TMF, ibspMessages, publicDataSuite, WPP_DATA } from "../wpp.ts";
+import { must } from "./rigs.ts";
+import { BUILT, buildDouble, ENTRY, startWine, stopWine, WINE, WINE_ENV } from "./windows.ts";
+
+const hasMingw = has("x86_64-w64-mingw32-gcc", "gcc");
+const wineSuite = suiteNeeding("Wine and mingw-w64", hasMingw && existsSync(WINE));
+const linuxSuite = suiteNeeding("root and mingw-w64", hasMingw && process.getuid() === 0);
+
+/** The level and bit of each message in samples/ibsp.tmf. */
+const RULES =
+  "10:5:0x100,11:4:0x100,12:2:1,13:5:0x100,14:5:0x80,15:4:0x80,16:5:0x80,17:5:0x1000,18:4:0x1000,19:5:0x1000,20:4:0x40,";
+const ROUND = 38;
+
+const asWindowsPath = (path) => `Z:${path.replaceAll("/", "\\")}`;
+
+/** Each system gives the command that runs rtrace on the double, the form of its paths, and the folder of its journal. */
+const wine = {
+  path: asWindowsPath,
+  library: "double.dll",
+  command: () => [WINE, join(BUILT, "rtrace-double.exe")],
+  env: (journal) => ({ ...WINE_ENV, ProgramData: asWindowsPath(journal) }),
+};
+
+function onLinux(...runtime) {
+  // In a mount namespace, so that the journal is the test's own.
+  const opening = 'mkdir -p /var/lib/rtrace && mount --bind "$0" /var/lib/rtrace && exec "$@"';
+  return {
+    path: (path) => path,
+    library: "double.so",
+    command: (journal) => ["unshare", "--mount", "sh", "-c", opening, journal, ...runtime, join(ROOT, ENTRY)],
+    env: () => ({}),
+  };
+}
+
+function machine(system, env = {}) {
+  const [folder, journal] = [scratch(), scratch()];
+  const state = join(folder, "etw");
+  const rtrace = new Rtrace(system.command(journal), {
+    ...system.env(journal),
+    RTRACE_HOME: system.path(folder),
+    ETW_DOUBLE: system.path(join(BUILT, system.library)),
+    ETW_STATE: system.path(state),
+    ETW_REGISTERED: "156a98a5 3f9bc73d",
+    ETW_REPLAY: system.path(etlFile(ibspMessages(ROUND))),
+    ETW_RULES: RULES,
+    ...env,
+  });
+  const tool = (...args) => linesIn(must(join(BUILT, "tool"), args, { env: { ...rtrace.env, ETW_STATE: state } }));
+  return { rtrace, tool, symbols: `--symbols ${system.path(IBSP_TMF)}`, journal };
+}
+
+function guardianOf(journalEnv) {
+  const environOf = (pid) => (existsSync(`/proc/${pid}`) ? readFileSync(`/proc/${pid}/environ`, "latin1") : "");
+  return linesIn(must("pgrep", ["-f", "__guardian"]))
+    .map(Number)
+    .filter((pid) => environOf(pid).includes(journalEnv));
+}
+
+function etwTests(system) {
+  test.each([
+    ["ibsp", "conn", "156a98a5:4:0x101", "io --level verbose", "156a98a5:5:0x1001"],
+    ["ipoib", "send,recv", "3f9bc73d:4:0x19", "0x1000 --level 5", "3f9bc73d:5:0x1001"],
+  ])("create, start, follow, update, status and stop for %s", async (provider, flags, first, update, second) => {
+    const { rtrace, tool, symbols } = machine(system, { ETW_ROUNDS: "0" });
+    expect(rtrace.run(`create run ${provider} --flags ${flags} ${symbols}`).status).toBe(0);
+    expect(rtrace.run("start run --detach")).toMatchObject({
+      status: 0,
+      err: expect.stringContaining("run is recording"),
+    });
+    expect(tool()).toEqual([`rtrace-run ${first}`]);
+    const follower = rtrace.start("follow run --json");
+    await until(() => follower.out.includes("no path to port"));
+    expect(follower.out).not.toContain("IBSPSend");
+    expect(rtrace.run(`update run --flags ${update}`).status).toBe(0);
+    expect(tool()).toEqual([`rtrace-run ${second}`]);
+    await until(() => follower.out.includes('"kind":"exit"'));
+    expect(rtrace.run("status run --json").json).toMatchObject({
+      state: "running",
+      plan: [{ provider, level: "verbose" }],
+    });
+    expect(rtrace.run("stop")).toMatchObject({ status: 0, err: expect.stringContaining("every setting is back") });
+    expect(tool()).toEqual([]);
+    await follower.status;
+    expect(follower.out).toBe(rtrace.run("view run --json").out);
+  });
+
+  test("a replayed trace prints live exactly as view prints its file, with ETW's losses after it", () => {
+    const path = etlFile(ibspMessages(3000));
+    const { rtrace, symbols } = machine(system, { ETW_REPLAY: system.path(path), ETW_LOST: "7" });
+    const live = rtrace.run(`start ibsp --level verbose --flags all ${symbols} --json --duration 1s`).events;
+    expect(live.filter(({ kind }) => kind !== "lost")).toEqual(
+      new Rtrace().run(`view ${path} --symbols ${IBSP_TMF} --json`).events,
+    );
+    expect(live.filter(({ kind }) => kind === "lost")).toMatchObject([{ count: 7 }]);
+  });
+
+  publicDataSuite("real recordings", () => {
+    test.each([
+      "guscatalano+findneedle/wppemitter-sample.etl",
+      "jtmoon79+super-speedy-syslog-searcher/CldFlt0-2025-12-21-121418.etl",
+    ])("%s prints live as view prints it", (name) => {
+      const [path, formats] = [join(WPP_DATA, "files", name), join(WPP_DATA, "files/guscatalano+findneedle/tmf")];
+      const { rtrace } = machine(system, { ETW_REPLAY: system.path(path), ETW_RULES: "" });
+      const live = rtrace.run(
+        `start ibsp --level verbose --flags all --symbols ${system.path(formats)} --utc --duration 500ms`,
+      );
+      expect(live.lines.length).toBeGreaterThan(10);
+      expect(live.out).toBe(new Rtrace().run(`view ${path} --symbols ${formats} --utc`).out);
+    });
+  });
+
+  test("after a kill no session is left; with the guardian dead too, the next start reclaims it", async () => {
+    const { rtrace, tool, journal } = machine(system);
+    for (const withGuardian of [false, true]) {
+      const running = rtrace.start("start ibsp");
+      await until(() => running.err.includes("is tracing"));
+      expect(running.err).toContain("there are no symbols");
+      for (const pid of withGuardian ? guardianOf(rtrace.env.ETW_STATE) : []) process.kill(pid, "SIGKILL");
+      running.child.kill("SIGKILL");
+      if (!withGuardian) await until(() => tool().length === 0);
+    }
+    expect(tool()).toHaveLength(1);
+    await Bun.sleep(600);
+    // Even without the journal, it knows its own.
+    for (const name of new Bun.Glob("**/*.json").scanSync({ cwd: journal, absolute: true })) rmSync(name);
+    expect(rtrace.run("start ibsp --name other --duration 100ms").status).toBe(0);
+    expect(tool()).toEqual([]);
+  });
+
+  test("Ctrl-C stops the session", async () => {
+    const { rtrace, tool } = machine(system);
+    const running = rtrace.start("start ipoib");
+    await until(() => running.err.includes("is tracing"));
+    running.child.kill("SIGINT");
+    expect(await running.status).toBe(0);
+    expect([running.err.includes("ended: Ctrl-C"), tool()]).toEqual([true, []]);
+  });
+
+  test("another session's provider is refused by name, or borrowed and given back", async () => {
+    const { rtrace, tool } = machine(system);
+    for (let other = 0; other < 66; other++) tool(`other-${other}`);
+    tool("Mellanox-Kernel", "3", "0x100000fff");
+    tool("rtrace-theirs");
+    const before = tool();
+    expect(rtrace.run("start ipoib")).toMatchObject({
+      status: 1,
+      err: expect.stringMatching(/it feeds "Mellanox-Kernel"\n.*--borrow/),
+    });
+    expect(rtrace.run("start ibsp --name theirs").err).toContain("rtrace did not start it");
+    expect(tool()).toEqual(before);
+    expect(rtrace.run("start ipoib --borrow --layout 2005 --flags send,recv --detach").status).toBe(0);
+    expect(tool().slice(-3)).toEqual(["Mellanox-Kernel", "rtrace-theirs", "rtrace-ipoib 3f9bc73d:4:0xc"]);
+    expect(rtrace.run("update ipoib --level verbose").status).toBe(0);
+    expect(rtrace.run("stop").err).toContain("back to Mellanox-Kernel");
+    expect(tool()).toEqual(before);
+  });
+
+  test("a .ctl file, a provider that is not registered, and an .etl file", () => {
+    const { rtrace, tool } = machine(system);
+    const control = system.path(fileWith("11111111-2222-3333-4444-555555555555 mine\r\n", "mine.ctl"));
+    const output = system.path(join(scratch(), "x.etl"));
+    expect(rtrace.run(`start ${control} --detach -o ${output} --ring --max-size 64MiB`).err).toContain(
+      "mine is not registered",
+    );
+    expect(rtrace.run("update mine --flags 0x3").status).toBe(0);
+    expect(tool()).toEqual([`rtrace-mine mode=0x8102 max=64 ${output} 11111111:4:0x3`]);
+    expect(rtrace.run("stop").status).toBe(0);
+  });
+
+  test.each([
+    ["StartTraceW:5", "elevated prompt"],
+    ["StartTraceW:1450", "EtwMaxLoggers"],
+    ["EnableTraceEx2:1460", "did not answer in time"],
+    ["ProcessTrace:998", "the reader crashed"],
+  ])("%s has its own message, and leaves no session", (failure, text) => {
+    const { rtrace, tool } = machine(system, { ETW_FAIL: failure });
+    expect(rtrace.run("start ibsp --duration 2s")).toMatchObject({ status: 1, err: expect.stringContaining(text) });
+    expect(tool()).toEqual([]);
+  });
+}
+
+linuxSuite("ETW's double on Linux", () => {
+  beforeAll(buildDouble);
+  describe("Bun", () => etwTests(onLinux(process.execPath)));
+  describe("Deno", () => etwTests(onLinux(DENO, "run", "--allow-all", "--quiet")));
+});
+
+wineSuite("Windows, under Wine", () => {
+  beforeAll(startWine);
+  afterAll(stopWine);
+  const released = () =>
+    new Rtrace([WINE, join(ROOT, "dist/rtrace.exe")], {
+      ...wine.env(scratch()),
+      RTRACE_HOME: asWindowsPath(scratch()),
+      ETW_DOUBLE: "ignored",
+    });
+
+  describe("with the double", () => etwTests(wine));
+
+  test("every offset and constant is the SDK's", () => {
+    const fields = Object.entries(STRUCTS).flatMap(([name, members]) =>
+      Object.entries(members).map(([member, value]) => [
+        member === "sizeof" ? `sizeof(${name})` : `offsetof(${name}, ${member})`,
+        value,
+      ]),
+    );
+    const checks = [...fields, ...Object.entries(CONSTANTS)].map(
+      ([expression, value]) => `_Static_assert(${expression} == ${value}, "${expression}");`,
+    );
+    const compile = (lines) =>
+      must("x86_64-w64-mingw32-gcc", [
+        "-fsyntax-only",
+        fileWith(
+          ["stddef", "windows", "evntrace", "evntcons"]
+            .map((name) => `#include <${name}.h>`)
+            .concat(lines)
+            .join("\n"),
+          "layout.c",
+        ),
+      ]);
+    expect(compile(checks)).toBe("");
+    expect(() => compile(['_Static_assert(sizeof(EVENT_RECORD) == 1, "");'])).toThrow("static assertion failed");
+  });
+
+  test("with no double, a program's OutputDebugString lines have function and level, and it sees the variables", () => {
+    const { out, status } = released().run(
+      `start ibsp --level verbose --flags conn,io --json -- ${asWindowsPath(join(BUILT, "checked.exe"))}`,
+    );
+    const [own, events] = [false, true].map((json) => linesIn(out).filter((line) => line.startsWith("{") === json));
+    expect(own).toEqual(["level=5 flags=0x1101\r"]);
+    expect(eventsIn(events.join("\n"))).toMatchObject([
+      { function: "IBSPConnect", kind: "enter", level: "verbose" },
+      { function: "IBSPConnect", level: "info", message: "connecting to port 5001", tid: 0x1a4 },
+      { function: "ib_cq_comp", level: "error", message: "completion failed, err=10054", note: "WSAECONNRESET" },
+      { kind: "exit" },
+    ]);
+    expect(status).toBe(3);
+  });
+
+  test("rtrace.exe view matches the Linux binary", () => {
+    for (const path of [
+      etlFile(ibspMessages(500)),
+      join(CAPTURES, "ibacm/sim-v17-level2.log"),
+      join(CAPTURES, "ipoib/kmsg-join-rejected.txt"),
+    ]) {
+      const view = (rtrace, place) =>
+        rtrace.run(`view ${place(path)} --symbols ${place(IBSP_TMF)} --utc --color always`).out;
+      expect(view(released(), asWindowsPath)).toBe(view(new Rtrace(), String));
+    }
+  });
+});
