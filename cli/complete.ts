@@ -116,7 +116,7 @@ export async function complete(shellName: string, pieces: string[]): Promise<voi
     : words.length > 1 && words[0] !== "help"
       ? []
       : [...Object.keys(COMMANDS), "--help", "--version"];
-  const skipped = shell === "bash" ? typed.search(/[^:=]*$/) : 0;
+  const skipped = typed.length - (pieces.at(-1) ?? "").replace(/^[:=]+$/, "").length;
   const suggestions = [...new Set(all)].flatMap((word): Suggestion[] => {
     if (word === FILES) return [{ kind: "file", type: "any", pattern: typed }];
     return word.startsWith(typed) && (typed !== "" || !word.startsWith("-"))

@@ -37,7 +37,8 @@ export function expandHosts(set: string): string[] {
 }
 
 export function foldHosts(hosts: string[]): string {
-  return hosts.length === 1 ? hosts[0] : nodeset(["--fold"], hosts.join("\n"));
+  // nodeset drops the last character of a line that has no end.
+  return hosts.length === 1 ? hosts[0] : nodeset(["--fold"], `${hosts.join("\n")}\n`);
 }
 
 /** Starts clush on all the hosts at once. Its default of 64 at a time would leave the rest waiting for ever. */

@@ -52,8 +52,11 @@ function restartStep(definition: DaemonDefinition, state: DaemonState, settings:
       const [original] = findProcesses(program);
       if (original === undefined) throw new TraceError(`${program} has stopped`, { hint: "start it, and try again" });
       const launch = launchOf(program, original.pid);
-      const problem = launchProblem(launch);
-      if (problem) throw new TraceError(`cannot restart ${program}: ${problem}`, { hint: "restart it yourself once" });
+      const problem = launchProblem(launch, original.pid);
+      if (problem)
+        throw new TraceError(`cannot restart ${program}: ${problem}`, {
+          hint: "set the level in its options and restart it yourself, or leave out --level",
+        });
       return {
         kind: "restart",
         launch,

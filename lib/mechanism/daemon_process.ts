@@ -62,9 +62,10 @@ export function launchOf(program: string, pid: number): Launch {
 }
 
 /** Why starting it again would fail. That must be known before it is stopped. */
-export function launchProblem({ unit, executable, folder }: Launch): string | undefined {
-  const gone =
-    unit === undefined && [executable, folder].find((path) => ifPossible(() => statSync(path)) === undefined);
+export function launchProblem({ unit, executable, folder }: Launch, pid: number): string | undefined {
+  if (unit !== undefined) return undefined;
+  if (linkOf(pid, "ns/net") !== linkOf("self", "ns/net")) return "it runs in another network namespace";
+  const gone = [executable, folder].find((path) => ifPossible(() => statSync(path)) === undefined);
   return gone ? `${gone} is gone, so it could not be started again` : undefined;
 }
 

@@ -3,6 +3,7 @@ import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import process from "node:process";
 import { errorCode, reasonOf, TraceError } from "../error.ts";
+import { ifPossible } from "../host/files.ts";
 import { type Channel, openPipe, openTerminal } from "../host/posix.ts";
 import { onWindows } from "../host/runtime.ts";
 import { LOG_PLACEHOLDER } from "../mechanism/environment.ts";
@@ -76,7 +77,8 @@ export class Command {
   }
 
   signal(signal: NodeJS.Signals): void {
-    this.child?.kill(signal);
+    // After ChildProcess.kill, Deno reports death by that signal even if the command caught it.
+    if (this.pid !== undefined && this.status === undefined) ifPossible(() => process.kill(this.pid as number, signal));
   }
 
   /** The writing ends stay open until now, so that reading never fails between two of the command's processes. */

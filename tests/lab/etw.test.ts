@@ -243,8 +243,10 @@ wineSuite("Windows, under Wine", () => {
     const { out, status } = released().run(
       `start ibsp --level verbose --flags conn,io --json -- ${asWindowsPath(join(BUILT, "checked.exe"))}`,
     );
-    const [own, events] = [false, true].map((json) => linesIn(out).filter((line) => line.startsWith("{") === json));
-    expect(own).toEqual(["level=5 flags=0x1101\r"]);
+    const [own, events] = [false, true].map((json) =>
+      linesIn(out.replaceAll("\r", "")).filter((line) => line.startsWith("{") === json),
+    );
+    expect(own).toEqual(["level=5 flags=0x1101"]);
     expect(eventsIn(events.join("\n"))).toMatchObject([
       { function: "IBSPConnect", kind: "enter", level: "verbose" },
       { function: "IBSPConnect", level: "info", message: "connecting to port 5001", tid: 0x1a4 },

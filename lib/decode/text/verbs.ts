@@ -8,7 +8,7 @@ import { type Continuation, NO_MATCH, type Shape } from "./line.ts";
 /** Adapters are named after their driver and a number, or by udev after their place. */
 const DEVICE = String.raw`(?:(?:mlx\d|mthca|efa|hns|rxe|siw|qedr|mana|ionic|irdma|bnxt_re|erdma|hfi1|cxgb4|iwp?)_?\w*\d|(?:ib|roce|rdma|op)[posP]\w+)`;
 const CALL_SITE = new RegExp(
-  String.raw`(?:(${DEVICE}): )?([A-Za-z_]\w{1,63}):(\d{1,6}): |\[([A-Za-z_]\w{1,63}):(\d{1,6})\] ?`,
+  String.raw`(?:(${DEVICE}): )?([A-Za-z_]\w{0,63}):(\d{1,6}): |\[([A-Za-z_]\w{0,63}):(\d{1,6})\] ?`,
   "y",
 );
 
