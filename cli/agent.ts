@@ -3,6 +3,7 @@
 import process from "node:process";
 import { createInterface } from "node:readline";
 import {
+  FLOW,
   HEARTBEAT_MS,
   type Order,
   PROTOCOL,
@@ -14,6 +15,7 @@ import {
 } from "../lib/cluster/protocol.ts";
 import { chain } from "../lib/event/batch.ts";
 import { Filter } from "../lib/event/filter.ts";
+import { sleep } from "../lib/host/runtime.ts";
 import { selectLevelAndFlagNames } from "../lib/provider/selection.ts";
 import { interpreted, paced } from "../lib/read.ts";
 import { failureOf } from "../lib/session/control.ts";
@@ -24,6 +26,7 @@ import { openRecording } from "../lib/session/playback.ts";
 import { Session, type SessionOptions } from "../lib/session/session.ts";
 import { specOf } from "../lib/session/start.ts";
 import { StoredSession } from "../lib/session/store.ts";
+import { POLL_MS } from "../lib/source/chunks.ts";
 import { VERSION } from "../lib/version.ts";
 import { displayOf } from "./options.ts";
 import { Printer } from "./printer.ts";
@@ -37,6 +40,9 @@ const notify = (notice: string): void => tell({ notice });
 /** Ends a trace at the controller's word. Unlike an interrupt, it leaves time to send all that is left. */
 const stopping = new AbortController();
 
+/** The controller's reader is behind, so whatever can wait does. */
+let held = false;
+
 function listenToController(): void {
   let heard = performance.now();
   interrupted.addEventListener("abort", () => stopping.abort(interrupted.reason));
@@ -45,6 +51,7 @@ function listenToController(): void {
     .on("line", (line) => {
       heard = performance.now();
       if (line === STOP) stopping.abort("its controller stopped it");
+      else if (line === FLOW.wait || line === FLOW.go) held = line === FLOW.wait;
       else tell({ beat: Number(line), clock: Date.now() });
     });
   setInterval(
@@ -66,21 +73,26 @@ async function sendRecording({
     options,
   );
   const printer = await Printer.open(displayOf({ json: true }));
+  let current = false;
   for await (const batch of paced(
     stream,
     chain(new Filter(filters, selectLevelAndFlagNames(level, flags, true))),
     options.follow,
   )) {
     printer.take(batch);
+    if (batch.idle && !current) tell({ current: true });
+    current ||= batch.idle;
     if (printer.congested) await unlessInterrupted(stdout.room());
+    while (held && !stopping.signal.aborted) await sleep(POLL_MS);
     if (stopping.signal.aborted) return;
   }
 }
 
 async function start({ do: action, start }: Order & { do: "trace" | "detach" }, self: string[]): Promise<unknown> {
-  const { spec, records } = specOf(start);
+  const { spec, records, again } = specOf(start);
   const options: SessionOptions = {
     records,
+    again,
     anyName: !start.named,
     self,
     notify,
@@ -89,6 +101,7 @@ async function start({ do: action, start }: Order & { do: "trace" | "detach" }, 
   };
   if (action === "detach") return startDetached(start.name, spec, options);
   const printer = await Printer.open(displayOf({ json: true }));
+  printer.heldBack = () => held;
   const outcome = await (await Session.start(start.name, spec, { ...options, sink: printer })).run();
   printer.end();
   return outcome;
@@ -133,7 +146,7 @@ export async function serve(word: string, self: string[]): Promise<void> {
   catchSignals();
   // A login script may have left a line unfinished.
   stdout.text("\n");
-  tell({ hello: VERSION });
+  tell({ hello: true });
   listenToController();
   try {
     tell({ result: (await carryOut(order, self)) ?? null });

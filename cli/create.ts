@@ -1,8 +1,9 @@
 import { resolveTargets } from "../lib/profile/targets.ts";
 import { createSession } from "../lib/session/manage.ts";
+import { withProviders } from "../lib/session/spec.ts";
 import { ANY_NUMBER, defineCommand } from "./command.ts";
 import { HOSTS } from "./options.ts";
-import { DEFINITION, loadSymbols, settingsOf, withRequests } from "./session_options.ts";
+import { DEFINITION, loadSymbols, settingsOf } from "./session_options.ts";
 import { notify } from "./terminal.ts";
 
 export default defineCommand({
@@ -13,7 +14,7 @@ export default defineCommand({
   options: { ...DEFINITION, ...HOSTS },
   async run({ values, operands: [name, ...targets], self }) {
     const { entries } = resolveTargets(targets, values, { declared: (await loadSymbols(values.symbols))?.controls });
-    const spec = { ...settingsOf(values), providers: values.requests ? withRequests(entries) : entries };
+    const spec = withProviders(settingsOf(values), entries);
     const done = `created ${name}; start it with: rtrace start ${name} --detach`;
     if (values.hosts !== undefined)
       return (await import("./hosts.ts")).askHosts(values, { do: "create", name, spec }, self, { lines: () => [done] });

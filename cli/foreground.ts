@@ -1,28 +1,20 @@
-import { Requests } from "../lib/analyze/requests.ts";
 import { isTerminal } from "../lib/host/output.ts";
 import { isInForeground } from "../lib/host/proc.ts";
 import { onWindows } from "../lib/host/runtime.ts";
-import { CommandError } from "../lib/session/command.ts";
 import { Session, type SessionOptions } from "../lib/session/session.ts";
 import type { SessionSpec } from "../lib/session/spec.ts";
 import type { Passage } from "../lib/source/command_errors.ts";
 import type { Display } from "./options.ts";
-import { Printer } from "./printer.ts";
+import { lookupSlices, Printer } from "./printer.ts";
 import { outcomeText } from "./session_text.ts";
-import {
-  catchSignals,
-  closeStdout,
-  confirm,
-  divertSignals,
-  interrupt,
-  notify,
-  report,
-  stderr,
-  stdout,
-} from "./terminal.ts";
+import { catchSignals, closeStdout, confirm, divertSignals, interrupt, notify, stderr, stdout } from "./terminal.ts";
 
 /** A terminal sends these to the command itself. */
 const FROM_KEYBOARD = ["SIGINT", "SIGQUIT"];
+
+/** These end the trace even if the command lives on, after a while in which its last words are still traced. */
+const FINAL = ["SIGTERM", "SIGHUP"];
+const LAST_WORDS_MS = 2000;
 
 export const COMMAND_ERRORS: Passage = {
   write(bytes) {
@@ -43,8 +35,11 @@ function forwardSignals(session: Session): void {
   divertSignals((signal) => {
     const { command } = session;
     if (command === undefined || command.status !== undefined) return false;
+    // A Windows console tells all its programs itself, and rtrace could only kill. Once closed, it leaves little time.
+    if (onWindows) return signal !== "SIGHUP";
     const hasIt = FROM_KEYBOARD.includes(signal) && (isInForeground() ?? isTerminal(0));
     if (!hasIt) command.signal(signal);
+    if (FINAL.includes(signal)) setTimeout(() => interrupt(`${signal}, which the command outlived`), LAST_WORDS_MS);
     return true;
   });
 }
@@ -55,19 +50,13 @@ export async function traceInForeground(
   options: SessionOptions,
   display: Display,
 ): Promise<number> {
-  const printer = await Printer.open(
-    display,
-    display.format === "perfetto" && !spec.requests ? new Requests(true) : undefined,
-  );
+  const printer = await Printer.open(display, lookupSlices(display, spec.requests));
   catchSignals(onWindows ? ["SIGBREAK"] : options.command ? ["SIGQUIT", "SIGUSR1", "SIGUSR2"] : ["SIGQUIT"]);
-  let session: Session;
-  try {
-    session = await Session.start(name, spec, { ...options, sink: printer, tracefmtPrefix: display.tracefmtPrefix });
-  } catch (error) {
-    if (!(error instanceof CommandError)) throw error;
-    report(error);
-    return error.status;
-  }
+  const session = await Session.start(name, spec, {
+    ...options,
+    sink: printer,
+    tracefmtPrefix: display.tracefmtPrefix,
+  });
   forwardSignals(session);
   notify(
     session.command
@@ -80,7 +69,7 @@ export async function traceInForeground(
   // The command may be waiting to write, so it is served while the reader catches up.
   const commandStatus = session.outliveCommand();
   await closeStdout();
-  notify(outcomeText({ ...outcome, events: outcome.events - printer.dropped, lost: outcome.lost + printer.dropped }));
+  notify(outcomeText(printer.shown(outcome)));
   if (session.command?.status === undefined && session.command) notify("the command goes on, untraced");
   return (await commandStatus) || Number(outcome.failed || stdout.failure !== undefined);
 }

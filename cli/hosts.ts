@@ -1,5 +1,4 @@
 // The commands, done on many hosts.
-import { Requests } from "../lib/analyze/requests.ts";
 import { expandHosts } from "../lib/cluster/clush.ts";
 import { type Answer, type Cluster, command } from "../lib/cluster/controller.ts";
 import { gatherRecordings } from "../lib/cluster/gather.ts";
@@ -11,13 +10,12 @@ import { Batch, chain, type Stage } from "../lib/event/batch.ts";
 import { Calls } from "../lib/event/calls.ts";
 import type { Outcome } from "../lib/session/control.ts";
 import { countInto, noCounts } from "../lib/session/events.ts";
-import { checkSpec } from "../lib/session/spec.ts";
 import type { Start } from "../lib/session/start.ts";
 import { counted } from "../lib/units.ts";
 import type { Values } from "./command.ts";
 import { foldedLines, HostNotices } from "./host_notices.ts";
 import { type Display, filtersOf, type HOSTS, type REQUESTS } from "./options.ts";
-import { Printer } from "./printer.ts";
+import { lookupSlices, Printer } from "./printer.ts";
 import { type READING, Reading } from "./reading.ts";
 import { countsText } from "./session_text.ts";
 import { catchSignals, closeStdout, interrupted, notify, print, printJson, say } from "./terminal.ts";
@@ -27,6 +25,9 @@ type ReadValues = Values<typeof READING & typeof REQUESTS>;
 
 /** A clock that is off by less than this is in step, as far as a trace over ssh can tell. */
 const LARGE_OFFSET_MS = 100;
+
+/** What hosts recorded earlier is merged once all have sent theirs, or after this long. */
+const CATCH_UP_MS = 3000;
 
 async function clusterOf({ hosts = "", sudo, push }: HostValues, self: string[]): Promise<Cluster> {
   const cluster = { hosts: expandHosts(hosts), sudo };
@@ -81,11 +82,15 @@ async function printLive(cluster: Cluster, order: Order, display: Display, stage
   const skewed = new Set<string>();
   const enough = new AbortController();
   const idle = new Batch();
+  const catchingUp = new Set(order.do === "follow" ? cluster.hosts : []);
+  const patience = performance.now() + CATCH_UP_MS;
 
   const answers = await command<Outcome | null>(cluster, order, {
     ...notices,
     signal: AbortSignal.any([interrupted, enough.signal]),
     events: (batch) => merge.add(batch),
+    current: (host) => catchingUp.delete(host),
+    congested: () => printer.congested,
     clock(host, offset, doubt) {
       merge.setSkew(host, Math.abs(offset) > doubt ? offset / 1000 : 0);
       if (Math.abs(offset) - doubt < LARGE_OFFSET_MS || doubt > LARGE_OFFSET_MS || skewed.has(host)) return;
@@ -97,10 +102,12 @@ async function printLive(cluster: Cluster, order: Order, display: Display, stage
     },
     done(answer) {
       notices.done(answer);
+      catchingUp.delete(answer.host);
       if ((answer.result as Outcome | null)?.matched) enough.abort();
     },
     tick() {
       notices.tick();
+      if (catchingUp.size > 0 && performance.now() < patience) return;
       merge.release();
       idle.clear().idle = true;
       show(stages.process(idle));
@@ -121,7 +128,7 @@ async function printLive(cluster: Cluster, order: Order, display: Display, stage
       ]),
     ),
   );
-  notify(countsText(counts));
+  notify(countsText(printer.shown(counts)));
   return conclude(answers) || Number(outcomes.some(([, { failed }]) => failed));
 }
 
@@ -144,10 +151,9 @@ export async function startOnHosts(
       "-o names one file, and these are many hosts",
       "add --json > FILE; or --detach, to record on each",
     );
-  checkSpec({ ...start.settings, providers: {} });
   if (values.detach)
     return askHosts(values, { do: "detach", start }, self, { lines: () => [`${start.name} is recording`] });
-  const lookups = display.format === "perfetto" && !start.settings.requests ? new Requests(true) : undefined;
+  const lookups = lookupSlices(display, start.settings.requests);
   return printLive(await clusterOf(values, self), { do: "trace", start }, display, lookups);
 }
 
@@ -171,7 +177,12 @@ export async function followOnHosts(
   self: string[],
 ): Promise<number> {
   const order = readOrder("follow", values, operands);
-  const { stage } = new Reading({ ...values, tail: undefined }, operands, display, false);
+  const { stage } = new Reading(
+    { ...values, tail: values.requests ? values.tail : undefined },
+    operands,
+    display,
+    false,
+  );
   return printLive(await clusterOf(values, self), order, display, stage);
 }
 

@@ -1,3 +1,4 @@
+import { Requests } from "../lib/analyze/requests.ts";
 import { Batch, chain, type Stage } from "../lib/event/batch.ts";
 import { isTerminal } from "../lib/host/output.ts";
 import { hasHungUp } from "../lib/host/posix.ts";
@@ -16,10 +17,17 @@ const CONGESTED = 1 << 20;
 const SPOOL = 16 << 20;
 const HANG_UP_CHECK_MS = 200;
 
+/** Perfetto shows lookups as slices beside their lines, unless the events are lookups `already`. */
+export function lookupSlices({ format }: Display, already = false): Requests | undefined {
+  return format === "perfetto" && !already ? new Requests(true) : undefined;
+}
+
 /** Prints events on stdout without ever blocking. */
 export class Printer implements Sink {
   /** Events that were dropped because the reader was too slow. */
-  dropped = 0;
+  private dropped = 0;
+  /** Whether a reader further on is behind. */
+  heldBack = (): boolean => false;
   private unreported = 0;
   private nextCheck = performance.now() + HANG_UP_CHECK_MS;
 
@@ -40,7 +48,7 @@ export class Printer implements Sink {
   }
 
   get congested(): boolean {
-    return stdout.backlog > CONGESTED;
+    return stdout.backlog > CONGESTED || this.heldBack();
   }
 
   /** A quiet trace writes nothing, so it has to look whether `head` has gone. */
@@ -63,6 +71,11 @@ export class Printer implements Sink {
       this.unreported += count ?? 1;
       this.dropped += count === undefined ? 1 : 0;
     }
+  }
+
+  /** The counts, with what was dropped counted as lost. */
+  shown<T extends { events: number; lost: number }>(counts: T): T {
+    return { ...counts, events: counts.events - this.dropped, lost: counts.lost + this.dropped };
   }
 
   end(): void {

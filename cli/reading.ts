@@ -9,7 +9,7 @@ import { openInputs, paced } from "../lib/read.ts";
 import { type ReadOptions, STDIN } from "../lib/source/file.ts";
 import type { Values } from "./command.ts";
 import { type Display, FILTERS, filtersOf, HOSTS, LEVEL_AND_FLAGS, type REQUESTS, SYMBOLS } from "./options.ts";
-import { Printer } from "./printer.ts";
+import { lookupSlices, Printer } from "./printer.ts";
 import { catchSignals, interrupted, notify, notifyOnce, showProgress, stdout, unlessInterrupted } from "./terminal.ts";
 
 export const READING = { ...LEVEL_AND_FLAGS, ...FILTERS, ...SYMBOLS, ...HOSTS } as const;
@@ -53,7 +53,7 @@ export class Reading {
     // A Windows trace can come from any driver, with flags of its own.
     const foreignFlags = symbols !== undefined || operands.some((operand) => /\.etl$/i.test(operand));
     this.filter = new Filter(filtersOf(values), selectLevelAndFlagNames(level, flags, foreignFlags), display.zone);
-    this.requests = values.requests || display.format === "perfetto" ? new Requests(!values.requests) : undefined;
+    this.requests = values.requests ? new Requests(false) : lookupSlices(display);
     this.stage = chain(this.requests, this.filter);
     this.options = {
       follow,

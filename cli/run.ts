@@ -28,6 +28,9 @@ async function dispatch([name = "help", ...words]: string[], self: string[]): Pr
       `${didYouMean(name, [...Object.keys(COMMANDS), "--version"])}See: rtrace --help`,
     );
   const invocation = parseInvocation(name, command, words);
+  const { hosts, sudo, push } = invocation === "help" ? {} : (invocation.values as Record<string, unknown>);
+  if (hosts === undefined && (sudo || push))
+    throw usageError(`--${sudo ? "sudo" : "push"} is for other hosts`, "add --hosts NODESET, or leave it out");
   return invocation === "help"
     ? (await import("./help.ts")).showHelp(name, command)
     : command.run({ ...invocation, self });

@@ -6,6 +6,7 @@ import { profilePath } from "../lib/profile/catalog.ts";
 import type { Declared, Entries } from "../lib/profile/entry.ts";
 import { tidied } from "../lib/profile/entry.ts";
 import type { Profile } from "../lib/profile/profile.ts";
+import { otherUseOf } from "../lib/session/manage.ts";
 import { thisSystem } from "../lib/session/plan.ts";
 import { symbolsFor } from "../lib/session/spec.ts";
 import type { Start } from "../lib/session/start.ts";
@@ -56,21 +57,6 @@ export function settingsOf(values: Values<typeof DEFINITION>): Start["settings"]
   };
 }
 
-/** Lookups are paired from all of ibacm's most detailed lines, so asking for them asks for those. */
-export function withRequests(entries: Entries): Entries {
-  if (entries.acm === undefined)
-    throw usageError(
-      "--requests pairs ibacm's lookups, so it needs the provider acm",
-      "for example: rtrace start acm --requests",
-    );
-  const { level = "verbose", flags } = entries.acm;
-  if (flags === undefined && ["verbose", "5"].includes(String(level))) return { ...entries, acm: { level: "verbose" } };
-  throw usageError(
-    "--requests needs acm at level verbose, with all its flags",
-    "leave out --level and --flags; --grep and --exclude choose among the lookups",
-  );
-}
-
 /** A PDB can name flags, so symbols come before targets. */
 export function loadSymbols(paths: string[] | undefined, os: string = thisSystem()): Promise<Symbols | undefined> {
   return symbolsFor(paths, os, notifyOnce);
@@ -87,6 +73,7 @@ export function profileOf(entries: Entries, declared: Declared[] | undefined, de
 
 export function checkProfileName(name: string, force: boolean | undefined): void {
   profilePath(name, force ?? false);
-  if (StoredSession.find(name)?.definition?.created)
-    throw usageError(`"${name}" is the name of a session`, "choose another");
+  // A session that was started from a profile or a provider has only borrowed that name.
+  if (StoredSession.find(name)?.definition && otherUseOf(name) === undefined)
+    throw usageError(`"${name}" is the name of a session`, `choose another, or forget it with: rtrace remove ${name}`);
 }

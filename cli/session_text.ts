@@ -22,7 +22,5 @@ export function targetsText(entries: Entries): string {
 }
 
 export function leftoverLines(sessions: string[]): string[] {
-  return sessions.map(
-    (name) => `the session "${name}" died with its guardian, and left settings on; to put them back: rtrace stop`,
-  );
+  return sessions.map((name) => `the session "${name}" ended, and left settings on; to put them back: rtrace stop`);
 }

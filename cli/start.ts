@@ -4,12 +4,13 @@ import { SYSTEMS } from "../lib/provider/schema.ts";
 import { planLines } from "../lib/render/plan.ts";
 import { startDetached } from "../lib/session/detach.ts";
 import type { SessionOptions } from "../lib/session/session.ts";
+import { checkSpec } from "../lib/session/spec.ts";
 import { specOf, startOf } from "../lib/session/start.ts";
 import { ANY_NUMBER, defineCommand } from "./command.ts";
 import { showDryRun } from "./dry_run.ts";
 import { askConsent, COMMAND_ERRORS, traceInForeground } from "./foreground.ts";
 import { displayOf, HOSTS, OUTPUT, oneOf } from "./options.ts";
-import { checkProfileName, DEFINITION, loadSymbols, profileOf, settingsOf, withRequests } from "./session_options.ts";
+import { checkProfileName, DEFINITION, loadSymbols, profileOf, settingsOf } from "./session_options.ts";
 import { catchSignals, interrupted, notify, notifyOnce, printJson, say } from "./terminal.ts";
 
 export default defineCommand({
@@ -56,7 +57,14 @@ export default defineCommand({
       declared: symbols?.controls,
       elsewhere: hosts !== undefined,
     });
-    if (start.providers && values.requests) start.providers = withRequests(start.providers);
+    const { max_size, ring, output } = start.settings;
+    if (start.providers && !detach && output === undefined && (max_size !== undefined || ring)) {
+      throw usageError(
+        "--max-size and --ring limit a recording, and this session only prints",
+        "add --detach, or -o FILE",
+      );
+    }
+    checkSpec(start.settings, os);
 
     if (save !== undefined && !values["dry-run"]) {
       const entries = start.providers ?? specOf(start, symbols?.controls).spec.providers;
@@ -64,19 +72,14 @@ export default defineCommand({
     }
     if (hosts !== undefined) return (await import("./hosts.ts")).startOnHosts(values, start, command, display, self);
 
-    const { spec, records } = specOf(start, symbols?.controls);
-    if (!records && !detach && (spec.max_size !== undefined || spec.ring)) {
-      throw usageError(
-        "--max-size and --ring limit a recording, and this session only prints",
-        "add --detach, or -o FILE",
-      );
-    }
+    const { spec, records, again } = specOf(start, symbols?.controls);
     if (values["dry-run"])
       return showDryRun(start.name, spec, { os, symbols, command, json: display.format === "json" });
 
     catchSignals();
     const options: SessionOptions = {
       records,
+      again,
       anyName: !start.named,
       self,
       signal: interrupted,

@@ -105,7 +105,7 @@ export function report(error: unknown): number {
   for (const line of reasonOf(error).split("\n")) stderr.text(`${label} ${MANY_LINES.text(line)}\n`);
   if (hint) say(...hint.split("\n").map((line) => `  ${line}`));
   if (process.env.RTRACE_DEBUG) say(String((error as Error).stack));
-  return known && error.usage ? 2 : 1;
+  return known ? error.status : 1;
 }
 
 /** Waits for a stream to be read: for as long as it takes, or after an interrupt only briefly. */

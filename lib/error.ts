@@ -4,13 +4,13 @@ import { findSimilar } from "@optique/core/suggestion";
 export class TraceError extends Error {
   override readonly name = "TraceError";
   readonly hint: string | undefined;
-  /** The request itself was wrong, as opposed to the machine or a file. */
-  readonly usage: boolean;
+  /** What a program should exit with: 2 where the request itself was wrong, as opposed to the machine or a file. */
+  readonly status: number;
 
-  constructor(message: string, options: { hint?: string; usage?: boolean; cause?: unknown } = {}) {
+  constructor(message: string, options: { hint?: string; status?: number; cause?: unknown } = {}) {
     super(message, { cause: options.cause });
     this.hint = options.hint;
-    this.usage = options.usage ?? false;
+    this.status = options.status ?? 1;
   }
 }
 
@@ -18,7 +18,7 @@ export class TraceError extends Error {
 export type Notify = (text: string) => void;
 
 export function usageError(message: string, hint: string): TraceError {
-  return new TraceError(message, { hint, usage: true });
+  return new TraceError(message, { hint, status: 2 });
 }
 
 export function didYouMean(typed: string, known: Iterable<string>): string {

@@ -10,7 +10,17 @@ import { POLL_MS } from "../source/chunks.ts";
 import { VERSION } from "../version.ts";
 import { startClush } from "./clush.ts";
 import { clushDecoder } from "./host_stream.ts";
-import { AGENT, HEARTBEAT_MS, type Order, packOrder, REPORT_MARK, type Report, SILENCE_MS, STOP } from "./protocol.ts";
+import {
+  AGENT,
+  FLOW,
+  HEARTBEAT_MS,
+  type Order,
+  packOrder,
+  REPORT_MARK,
+  type Report,
+  SILENCE_MS,
+  STOP,
+} from "./protocol.ts";
 
 /** Where --push puts the binary, under the remote user's home. */
 export const PUSHED = `.cache/rtrace/rtrace-${VERSION}`;
@@ -18,6 +28,8 @@ const NOT_FOUND = 127;
 const SSH_FAILED = 255;
 /** Once all the others have finished, a host that has not even connected is given this much longer. */
 const STRAGGLER_MS = { patient: 15_000, stopping: 1000 };
+/** A host that hangs at login is given up once no other has connected for this long. */
+const LOGIN_MS = 30_000;
 /** Heartbeats come faster at first, to learn the clocks soon. */
 const EARLY = { until: 2000, every: 100 };
 
@@ -43,6 +55,10 @@ export interface Listener {
   clock?(host: string, offset: number, doubt: number): void;
   done?(answer: Answer): void;
   tick?(): void;
+  /** A host has sent all that it recorded earlier. */
+  current?(host: string): void;
+  /** While this holds, hosts keep back what can wait. */
+  congested?(): boolean;
   /** Asks the hosts to stop, and waits for them to. */
   signal?: AbortSignal;
 }
@@ -82,6 +98,7 @@ function failureAtExit(
 class Controller {
   private readonly hosts: Map<string, Host>;
   private complaint = "";
+  private lastLogin = performance.now();
 
   constructor(
     private readonly cluster: Cluster,
@@ -109,12 +126,16 @@ class Controller {
     createInterface({ input: clush.stderr }).on("line", (line) => this.onError(line, statuses));
 
     const start = performance.now();
-    let [beat, busy, stopping] = [Number.NEGATIVE_INFINITY, start, false];
+    let [beat, busy, stopping, held] = [Number.NEGATIVE_INFINITY, start, false, false];
     for (let waiting = this.waiting(); waiting.length > 0 && !closed; waiting = this.waiting()) {
       const now = performance.now();
       if (now - beat >= (now - start < EARLY.until ? EARLY.every : HEARTBEAT_MS)) {
         beat = now;
         clush.stdin.write(`${Date.now()}\n`);
+      }
+      if (held !== (listener.congested?.() ?? false)) {
+        held = !held;
+        clush.stdin.write(`${held ? FLOW.wait : FLOW.go}\n`);
       }
       if (listener.signal?.aborted && !stopping) {
         stopping = true;
@@ -123,8 +144,9 @@ class Controller {
       // A status comes on another pipe than the host's last words, so those are given a turn to arrive.
       const exited = new Map(statuses);
       await sleep(POLL_MS);
-      for (const host of waiting)
-        this.check(host, exited.get(host.host), now - busy > STRAGGLER_MS[stopping ? "stopping" : "patient"]);
+      const outOfPatience =
+        now - busy > STRAGGLER_MS[stopping ? "stopping" : "patient"] || now - this.lastLogin > LOGIN_MS;
+      for (const host of waiting) this.check(host, exited.get(host.host), outOfPatience);
       if (waiting.some(({ heard }) => heard !== undefined) || (!stopping && waiting.length === this.hosts.size))
         busy = now;
       listener.tick?.();
@@ -196,7 +218,9 @@ class Controller {
     if (host === undefined || report === undefined) return;
     const { listener } = this;
     host.heard = Date.now();
-    if ("notice" in report) listener.notice?.(name, report.notice);
+    if ("hello" in report) this.lastLogin = performance.now();
+    else if ("current" in report) listener.current?.(name);
+    else if ("notice" in report) listener.notice?.(name, report.notice);
     else if ("plan" in report) listener.plan?.(name, report.plan);
     else if ("result" in report) this.finish(host, { result: report.result });
     else if ("failure" in report) this.finish(host, { failure: report.failure, lacksBinary: "protocol" in report });

@@ -1,11 +1,10 @@
-import { mkdtempSync, openSync, readSync, rmSync } from "node:fs";
+import { readSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { attempt, cannot } from "../error.ts";
+import { cannot } from "../error.ts";
 import { Batch } from "../event/batch.ts";
 import { Bytes } from "../event/bytes.ts";
 import { mergeStreams } from "../event/merge.ts";
-import { writeAll } from "../host/files.ts";
+import { openNameless, writeAll } from "../host/files.ts";
 import { interpreted } from "../read.ts";
 import { JsonRenderer } from "../render/json.ts";
 import type { Chunks } from "../source/chunks.ts";
@@ -26,9 +25,7 @@ class Spool {
   private readonly renderer = new JsonRenderer();
 
   constructor() {
-    const folder = attempt(`write to ${tmpdir()}`, () => mkdtempSync(join(tmpdir(), "rtrace-")));
-    this.fd = openSync(join(folder, "events"), "w+", 0o600);
-    rmSync(folder, { recursive: true });
+    this.fd = openNameless();
   }
 
   add(batch: Batch): void {

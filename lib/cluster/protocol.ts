@@ -1,5 +1,5 @@
 // What a controller and the rtrace on each host say to each other, through clush.
-//   to the hosts, on stdin:    a heartbeat each second, holding the controller's time; then `stop`
+//   to the hosts, on stdin:    a heartbeat each second, holding the controller's time; `wait` and `go`; then `stop`
 //   from a host, on stdout:    events in the JSON form, and reports as `#` and a JSON object
 import { Buffer } from "node:buffer";
 import type { Filters } from "../event/filter.ts";
@@ -18,6 +18,8 @@ export const HEARTBEAT_MS = 1000;
 /** After this long without a heartbeat a host puts its settings back, and without an answer the controller gives it up. */
 export const SILENCE_MS = 10_000;
 export const STOP = "stop";
+/** The controller's reader is behind, or has caught up again. */
+export const FLOW = { wait: "wait", go: "go" };
 export const REPORT_MARK = "#";
 
 export type Order =
@@ -32,7 +34,9 @@ export type Order =
   | { do: "view" | "follow"; name: string; filters: Filters; level?: string; flags?: string };
 
 export type Report =
-  | { hello: string }
+  | { hello: true }
+  /** It has sent all that was recorded before now. */
+  | { current: true }
   /** A heartbeat's time, and the host's own as it answered. */
   | { beat: number; clock: number }
   | { notice: string }

@@ -4,6 +4,7 @@ import {
   closeSync,
   constants,
   fsyncSync,
+  mkdtempSync,
   openSync,
   readdirSync,
   readFileSync,
@@ -11,9 +12,10 @@ import {
   rmSync,
   writeSync,
 } from "node:fs";
-import { dirname } from "node:path";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import process from "node:process";
-import { errorCode } from "../error.ts";
+import { attempt, errorCode } from "../error.ts";
 
 /** The result of some work on a file, or undefined if the file is not there. Any other failure is thrown. */
 export function unlessMissing<T>(work: () => T): T | undefined {
@@ -64,6 +66,19 @@ export function writeControl(path: string, text: string): void {
   withFile(path, constants.O_WRONLY | constants.O_APPEND, (fd) => writeSync(fd, text));
 }
 
+/** Windows refuses while anybody reads the old file, which takes a moment. */
+function renameOver(from: string, to: string): void {
+  for (let tries = process.platform === "win32" ? 100 : 1; ; ) {
+    try {
+      renameSync(from, to);
+      return;
+    } catch (error) {
+      if (--tries === 0 || !["EPERM", "EACCES", "EBUSY"].includes(errorCode(error) ?? "")) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    }
+  }
+}
+
 /** Replaces a file so that a reader sees the old or the new and never a part. With `durable`, so does a reboot. */
 export function replaceFile(path: string, content: string | Uint8Array, { durable = false, mode = 0o600 } = {}): void {
   const draft = `${path}.${process.pid}.tmp`;
@@ -73,11 +88,19 @@ export function replaceFile(path: string, content: string | Uint8Array, { durabl
   };
   try {
     withFile(draft, "w", fill, mode);
-    renameSync(draft, path);
+    renameOver(draft, path);
   } catch (error) {
     rmSync(draft, { force: true });
     throw error;
   }
   // Windows cannot open a folder, and has no need to.
   if (durable) ifPossible(() => withFile(dirname(path), "r", fsyncSync));
+}
+
+/** A temporary file that goes away with its descriptor. */
+export function openNameless(): number {
+  const folder = attempt(`write to ${tmpdir()}`, () => mkdtempSync(join(tmpdir(), "rtrace-")));
+  const fd = openSync(join(folder, "data"), "w+", 0o600);
+  ifPossible(() => rmSync(folder, { recursive: true }));
+  return fd;
 }

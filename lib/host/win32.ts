@@ -1,6 +1,8 @@
 // The few calls of Windows that `node:` modules lack, apart from ETW.
 import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
+import { toNamespacedPath } from "node:path";
+import { TraceError } from "../error.ts";
 import { viewOf } from "../event/bytes.ts";
 import { lazy, memoryAt, openLibrary } from "./native.ts";
 
@@ -51,7 +53,15 @@ export function bytesAt(address: bigint, length: number): Buffer {
 /** Opens a file so that nobody else can until the returned function is called, or this process ends. */
 export function holdFile(path: string, shared: boolean): (() => void) | undefined {
   const sharing = FILE_SHARE_DELETE | (shared ? FILE_SHARE_READ : 0);
-  const handle = kernel32().CreateFileW(wide(path), GENERIC_READ, sharing, null, OPEN_EXISTING, 0, 0n);
+  const handle = kernel32().CreateFileW(
+    wide(toNamespacedPath(path)),
+    GENERIC_READ,
+    sharing,
+    null,
+    OPEN_EXISTING,
+    0,
+    0n,
+  );
   return handle === INVALID_HANDLE ? undefined : () => kernel32().CloseHandle(handle);
 }
 
@@ -63,6 +73,7 @@ export function makeTracersFolder(path: string): void {
   });
   const attributes = pinned(SECURITY_ATTRIBUTES.size);
   viewOf(attributes).setUint32(0, SECURITY_ATTRIBUTES.size, true);
-  convert(wide(TRACERS_ONLY), 1, attributes.subarray(SECURITY_ATTRIBUTES.descriptor), null);
-  kernel32().CreateDirectoryW(wide(path), attributes);
+  if (convert(wide(TRACERS_ONLY), 1, attributes.subarray(SECURITY_ATTRIBUTES.descriptor), null))
+    kernel32().CreateDirectoryW(wide(path), attributes);
+  if (!existsSync(path)) throw new TraceError(`cannot make ${path}`, { hint: "run rtrace from an elevated prompt" });
 }

@@ -44,7 +44,7 @@ function restartStep(definition: DaemonDefinition, state: DaemonState, settings:
     ...restartCommands({ program, unit, arguments: state.arguments }),
   ];
   return {
-    key: `${program} restart ${JSON.stringify(settings)}`,
+    key: `${program} ${daemon?.pid} restart ${JSON.stringify(settings)}`,
     lasting: true,
     commands: [addCommand(optionsPath, settings), ...again("before"), "sleep 2", removeCommand(optionsPath)],
     undoCommands: again("traced"),

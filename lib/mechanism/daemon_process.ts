@@ -23,6 +23,9 @@ export interface Launch {
   /** The files that its stdout and stderr went to. */
   outputs: (string | null)[];
   cgroup?: string;
+  umask?: number;
+  /** Its resource limits, as options of prlimit. */
+  limits?: string[];
 }
 
 function cgroupOf(pid: number): string | undefined {
@@ -42,8 +45,31 @@ export function unitOf(program: string, pid: number): string | undefined {
   );
 }
 
+function prlimit(pid: number, options: string[]): string {
+  return spawnSync("prlimit", ["--pid", String(pid), ...options], { encoding: "utf8", timeout: 5000 }).stdout ?? "";
+}
+
+function limitsOf(pid: number): string[] {
+  const table = prlimit(pid, ["--raw", "--noheadings", "--output=RESOURCE,SOFT,HARD"]);
+  return [...table.matchAll(/^(\w+) (\w+) (\w+)$/gm)].map(
+    ([, name, soft, hard]) => `--${name.toLowerCase()}=${soft}:${hard}`,
+  );
+}
+
+/** The running instances that were started this way. One on another port, or in another network, is not ours to stop. */
+export function instancesOf({ program, arguments: words }: Launch): ProcessId[] {
+  return findProcesses(program).filter(
+    ({ pid }) => ifPossible(() => listOf(pid, "cmdline"))?.join("\0") === words.join("\0") && shares(pid, "net"),
+  );
+}
+
+function shares(pid: number, namespace: string): boolean {
+  return linkOf(pid, `ns/${namespace}`) === linkOf("self", `ns/${namespace}`);
+}
+
 export function launchOf(program: string, pid: number): Launch {
   const { uid, gid } = statSync(`/proc/${pid}`);
+  const umask = /^Umask:\s*(\d+)/m.exec(peek(`/proc/${pid}/status`) ?? "")?.[1];
   const output = (fd: number): string | null =>
     (ifPossible(() => statSync(`/proc/${pid}/fd/${fd}`))?.isFile() && linkOf(pid, `fd/${fd}`)) || null;
   return {
@@ -58,13 +84,15 @@ export function launchOf(program: string, pid: number): Launch {
     gid,
     outputs: [output(1), output(2)],
     cgroup: cgroupOf(pid),
+    umask: umask === undefined ? undefined : Number.parseInt(umask, 8),
+    limits: limitsOf(pid),
   };
 }
 
 /** Why starting it again would fail. That must be known before it is stopped. */
 export function launchProblem({ unit, executable, folder }: Launch, pid: number): string | undefined {
   if (unit !== undefined) return undefined;
-  if (linkOf(pid, "ns/net") !== linkOf("self", "ns/net")) return "it runs in another network namespace";
+  if (!shares(pid, "net") || !shares(pid, "mnt")) return "it runs in another network or mount namespace";
   const gone = [executable, folder].find((path) => ifPossible(() => statSync(path)) === undefined);
   return gone ? `${gone} is gone, so it could not be started again` : undefined;
 }
@@ -97,6 +125,7 @@ function start(launch: Launch): Promise<void> {
     entry.slice(0, entry.indexOf("=")),
     entry.slice(entry.indexOf("=") + 1),
   ]);
+  const ownUmask = launch.umask === undefined ? undefined : process.umask(launch.umask);
   const child = spawn(launch.executable, launch.arguments.slice(1), {
     argv0: launch.arguments[0],
     env: Object.fromEntries(variables),
@@ -105,6 +134,7 @@ function start(launch: Launch): Promise<void> {
     detached: true,
     stdio: ["ignore", ...(outputs as (number | "ignore")[])],
   });
+  if (ownUmask !== undefined) process.umask(ownUmask);
   child.unref();
   for (const fd of outputs) if (typeof fd === "number") closeSync(fd);
   return new Promise((resolve, reject) => {
@@ -112,17 +142,19 @@ function start(launch: Launch): Promise<void> {
   });
 }
 
-/** In rtrace's own cgroup, the daemon would end with this login or job. */
-export function rejoinCgroup({ unit, cgroup }: Launch, { pid }: ProcessId): void {
-  if (unit === undefined && cgroup !== undefined && cgroup !== cgroupOf(pid)) {
+/** Gives a daemon its own limits and cgroup. In rtrace's, it would end with this login or job. */
+export function resettle({ unit, cgroup, limits = [] }: Launch, { pid }: ProcessId): void {
+  if (unit !== undefined) return;
+  const inherited = limitsOf(pid);
+  for (const limit of limits) if (!inherited.includes(limit)) prlimit(pid, [limit]);
+  if (cgroup !== undefined && cgroup !== cgroupOf(pid))
     ifPossible(() => writeControl(`/sys/fs/cgroup${cgroup}/cgroup.procs`, String(pid)));
-  }
 }
 
 /** Never leaves two running: a second ibacm takes the first one's socket for good. */
 export async function relaunch(launch: Launch): Promise<void> {
   if (launch.unit === undefined) {
-    for (const daemon of findProcesses(launch.program)) await stop(daemon, launch.program);
+    for (const daemon of instancesOf(launch)) await stop(daemon, launch.program);
     return start(launch);
   }
   // Detached, so that a second Ctrl-C cannot cut it short.

@@ -5,7 +5,7 @@ import { isoSecond, nowSeconds } from "../event/time.ts";
 import { ifPossible, withFile } from "../host/files.ts";
 import { findProcesses, isAlive, type ProcessId } from "../host/proc.ts";
 import { sleep, waitFor } from "../host/runtime.ts";
-import { type Launch, rejoinCgroup, relaunch, restartCommands } from "./daemon_process.ts";
+import { instancesOf, type Launch, relaunch, resettle, restartCommands } from "./daemon_process.ts";
 import type { ChangeContext, ChangeKind } from "./mechanism.ts";
 import { addBlock, type OptionsFile, removeBlock, removeCommand, type Settings } from "./options_file.ts";
 
@@ -63,20 +63,31 @@ function saveLog(change: RestartChange, { save, notify }: ChangeContext): void {
   notify(`saved ${change.launch.program}'s log as ${path}`);
 }
 
+/** systemd may start it with other arguments than last time, if its unit has been edited. */
+function upAgain(launch: Launch): ProcessId[] {
+  return launch.unit === undefined ? instancesOf(launch) : findProcesses(launch.program);
+}
+
+/** The level that the daemon says it started with, if that is not the one that rtrace set. */
+function otherValue({ valueLine, log, settings }: RestartChange): string | undefined {
+  const value = valueLine && new RegExp(valueLine).exec(readPart(log, 0, HEAD_SIZE))?.[1];
+  return value && !Object.values(settings).includes(value) ? value : undefined;
+}
+
 async function untilReady({ launch, log, readyLine }: RestartChange, from: number): Promise<ProcessId> {
   const ready = new RegExp(readyLine);
   let position = from;
   let recent = "";
   let seen = performance.now();
   await waitFor(READY_MS, () => {
-    if (findProcesses(launch.program).length > 0) seen = performance.now();
+    if (upAgain(launch).length > 0) seen = performance.now();
     const more = readPart(log, position, 1 << 20);
     position += Buffer.byteLength(more);
     recent = recent.slice(-1000) + more;
     return ready.test(recent) || performance.now() - seen > ABSENT_MS;
   });
   await sleep(SETTLE_MS);
-  const [daemon] = findProcesses(launch.program);
+  const [daemon] = upAgain(launch);
   if (daemon !== undefined) return daemon;
   const last = recent
     .trim()
@@ -90,7 +101,7 @@ async function restart(change: RestartChange, context: ChangeContext): Promise<P
   const from = statSync(change.log, { throwIfNoEntry: false })?.size ?? 0;
   await relaunch(change.launch);
   const daemon = await untilReady(change, from);
-  rejoinCgroup(change.launch, daemon);
+  resettle(change.launch, daemon);
   return daemon;
 }
 
@@ -98,8 +109,18 @@ export const restartKind: ChangeKind<RestartChange> = {
   async apply(change, context) {
     attempt(`write ${change.file.path}`, () => addBlock(change.file, change.settings));
     change.ours = await restart(change, context);
+    const value = otherValue(change);
+    // It runs with its own options then, and needs no second restart.
+    if (value !== undefined) change.ours = undefined;
     context.save();
     removeBlock(change.file);
+    if (value !== undefined)
+      throw new TraceError(
+        `${change.launch.program} came up at level ${value}, so it does not read ${change.file.path}`,
+        {
+          hint: "set the level in the file that it reads, and restart it yourself",
+        },
+      );
   },
 
   async undo(change, context) {
@@ -117,14 +138,7 @@ export const restartKind: ChangeKind<RestartChange> = {
       );
     }
     // Cut off in the middle of a restart, it may be running with its own options after all.
-    const value = change.valueLine && new RegExp(change.valueLine).exec(readPart(log, 0, HEAD_SIZE))?.[1];
-    if (
-      ours === undefined &&
-      value &&
-      !Object.values(change.settings).includes(value) &&
-      findProcesses(launch.program).length > 0
-    )
-      return;
+    if (ours === undefined && otherValue(change) && findProcesses(launch.program).length > 0) return;
     change.ours = undefined;
     context.save();
     await restart(change, context);

@@ -18,7 +18,7 @@ import { bitsOf, GUID, guidOf, type Provider } from "../provider/schema.ts";
 
 /** Variables that make a program load code, write a file or hang. A profile may come from anybody, and root runs it. */
 const FORBIDDEN_VARIABLE =
-  /^(?:LD_|DYLD_|BASH_|GLIBC_|MALLOC_)|(?:PATH|FILE|FILENAME|_DIR|HOME|PRELOAD|_PLUGINS?|_DRIVERS|OPTIONS|OPTS?|STARTUP|LIB|COMMAND)$|^(?:ENV|IFS|PS4|SHELL|TMPDIR|ZDOTDIR|MLX5_FREEZE_ON_ERROR_CQE)$/i;
+  /^(?:LD_|DYLD_|BASH_|GLIBC_|MALLOC_)|(?:(?<!FAST|SLOW|DATA|MULTI)PATH|(?<!PRO)FILE|FILENAME|_DIR|HOME|PRELOAD|_PLUGINS?|_DRIVERS|OPTIONS|OPTS?|STARTUP|(?<!_Z)LIB|COMMAND)$|^(?:ENV|IFS|PS4|SHELL|TMPDIR|ZDOTDIR|MLX5_FREEZE_ON_ERROR_CQE)$/i;
 const PATH_VALUE = /(?:^|[=:,\s])(?:~|\.{0,2})[/\\]|\{log\}|\0/;
 
 function strict<T extends z.core.$ZodLooseShape>(shape: T, what: string): z.ZodMiniObject<T, z.core.$strict> {

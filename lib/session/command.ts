@@ -10,16 +10,6 @@ import { LOG_PLACEHOLDER } from "../mechanism/environment.ts";
 import { CommandErrors, type Passage } from "../source/command_errors.ts";
 import { Descriptor, type Feed, TextFeed } from "../source/feed.ts";
 
-/** A command that could not be run, with the status that a shell would give. */
-export class CommandError extends TraceError {
-  constructor(
-    readonly status: number,
-    ...rest: ConstructorParameters<typeof TraceError>
-  ) {
-    super(...rest);
-  }
-}
-
 /** A command that runs with tracing switched on in its environment. It keeps its stdin, stdout and exit status. */
 export class Command {
   readonly feeds: Feed[] = [];
@@ -57,7 +47,11 @@ export class Command {
     const [program, ...rest] = this.words;
     const own = detached ? "ignore" : "inherit";
     try {
-      const child = spawn(program, rest, { env: this.env, stdio: [own, own, this.errors?.writer ?? own] });
+      const child = spawn(program, rest, {
+        env: this.env,
+        windowsHide: detached,
+        stdio: [own, own, this.errors?.writer ?? own],
+      });
       child.once("exit", (code, signal) => {
         this.status = code ?? 128 + constants.signals[signal ?? "SIGKILL"];
       });
@@ -68,11 +62,12 @@ export class Command {
       const hint = missing
         ? `for a program in this folder, write ./${program.split("/").at(-1)}`
         : "check that it is an executable file";
-      throw new CommandError(
-        missing ? 127 : 126,
-        `cannot run ${program}: ${missing ? "no such command" : reasonOf(cause)}`,
-        { hint, cause },
-      );
+      // The statuses are those that a shell would give.
+      throw new TraceError(`cannot run ${program}: ${missing ? "no such command" : reasonOf(cause)}`, {
+        hint,
+        cause,
+        status: missing ? 127 : 126,
+      });
     }
   }
 

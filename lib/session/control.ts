@@ -5,7 +5,7 @@ import { join } from "node:path";
 import process from "node:process";
 import { reasonOf, TraceError } from "../error.ts";
 import { ifPossible, namesIn } from "../host/files.ts";
-import { waitFor } from "../host/runtime.ts";
+import { onWindows, waitFor } from "../host/runtime.ts";
 import type { Overrides } from "../profile/targets.ts";
 import type { ProviderPlan } from "./plan.ts";
 import type { Counts, StoredSession } from "./store.ts";
@@ -17,7 +17,7 @@ export type Request = { ask: "stop" } | { ask: "update"; overrides: Overrides; r
 export interface Failure {
   message: string;
   hint?: string;
-  usage?: boolean;
+  status?: number;
 }
 
 export interface Reply {
@@ -44,11 +44,11 @@ export interface Outcome extends Counts {
 const PATIENCE_MS = { take: 15_000, answer: 300_000 };
 
 export function failureOf(error: unknown): Failure {
-  return { message: reasonOf(error), hint: (error as TraceError).hint, usage: (error as TraceError).usage };
+  return { message: reasonOf(error), hint: (error as TraceError).hint, status: (error as TraceError).status };
 }
 
-export function errorFrom({ message, hint, usage }: Failure): TraceError {
-  return new TraceError(message, { hint, usage });
+export function errorFrom({ message, hint, status }: Failure): TraceError {
+  return new TraceError(message, { hint, status });
 }
 
 /** Undefined if the session ended without answering. */
@@ -65,8 +65,11 @@ export async function ask(session: StoredSession, request: Request): Promise<Rep
   if (!(await waitFor(PATIENCE_MS.take, () => !existsSync(question) || !session.running))) {
     if (request.ask !== "stop") rmSync(question, { force: true });
     const pid = session.latestRun()?.pid;
+    const remedy = onWindows
+      ? `press Esc in its console; after taskkill /F /PID ${pid}`
+      : `try kill -CONT ${pid}; after kill -9 ${pid}`;
     throw new TraceError(`the session "${session.name}" does not answer`, {
-      hint: `it may be suspended: try kill -CONT ${pid}; after kill -9 ${pid} its guardian restores the settings`,
+      hint: `it may be suspended: ${remedy} its guardian restores the settings`,
     });
   }
   await waitFor(PATIENCE_MS.answer, () => !session.running || (request.ask !== "stop" && existsSync(answer)));

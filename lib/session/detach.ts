@@ -18,6 +18,7 @@ interface Order {
   name: string;
   spec: SessionSpec;
   command?: string[];
+  again?: boolean;
 }
 
 type News =
@@ -63,7 +64,7 @@ async function launch(
 /** Resolves to the recorder's pid once tracing is really on, or throws the error that it met. */
 export async function startDetached(name: string, spec: SessionSpec, options: SessionOptions): Promise<number> {
   const command = options.command?.words;
-  const result = await launch({ name, spec, command }, options);
+  const result = await launch({ name, spec, command, again: options.again }, options);
   if ("pid" in result) return result.pid;
   if (!(await options.confirm?.(result.costs))) throw errorFrom(result.failure);
   return startDetached(name, { ...spec, restart: true }, { ...options, planned: undefined });
@@ -71,13 +72,14 @@ export async function startDetached(name: string, spec: SessionSpec, options: Se
 
 /** The detached process's whole life. */
 export async function record(self: string[], signal: AbortSignal): Promise<void> {
-  const { name, spec, command }: Order = JSON.parse(readFileSync(0, "utf8"));
+  const { name, spec, command, again }: Order = JSON.parse(readFileSync(0, "utf8"));
   let heard = true;
   const tell = (news: News): void => void (heard && ifPossible(() => writeSync(1, `${JSON.stringify(news)}\n`)));
   let session: Session;
   try {
     session = await Session.start(name, spec, {
       records: true,
+      again,
       self,
       signal,
       notify: (notice) => tell({ notice }),

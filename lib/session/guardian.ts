@@ -40,7 +40,8 @@ export async function guard(): Promise<void> {
     await new Promise((resolve) => read(0, Buffer.alloc(1), 0, 1, null, resolve));
     // A dying process closes its files one by one, so its lock can outlast its pipe by a moment.
     for (let tries = 0; tries < 20; tries++) {
-      if ((await Journal.recover(() => {}, true)).sessions.length > 0) break;
+      const { sessions, failed } = await Journal.recover(() => {}, true);
+      if (sessions.length > 0 || failed) break;
       await sleep(25);
     }
   }

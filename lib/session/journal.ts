@@ -7,6 +7,7 @@ import { ifPossible, isWritable, namesIn } from "../host/files.ts";
 import { journalFolder, makeJournalFolder } from "../host/folders.ts";
 import { isLocked, type Release, takeLock } from "../host/lock.ts";
 import { bootId, isThisBoot } from "../host/proc.ts";
+import { onWindows } from "../host/runtime.ts";
 import { type Change, kindOf } from "../mechanism/changes.ts";
 import type { ChangeContext } from "../mechanism/mechanism.ts";
 import { readStored, writeStored } from "./stored.ts";
@@ -85,7 +86,7 @@ export class Journal {
   }
 
   /**
-   * Undoes what dead sessions left, and returns their names and whether all went well. Where nobody is there to be
+   * Undoes what dead sessions left, and returns the names of those for which it worked. Where nobody is there to be
    * told, `keepFailures` leaves what failed for the next attempt.
    */
   static async recover(notify: Notify, keepFailures = false): Promise<{ sessions: string[]; failed: boolean }> {
@@ -111,12 +112,11 @@ export class Journal {
           changes: [],
         };
         const journal = new Journal(stem, contents, release, notify);
-        if (contents.changes.length > 0) {
-          notify(`the session "${contents.session}" died; putting its settings back`);
-          result.sessions.push(contents.session);
-        }
+        const left = contents.changes.length > 0;
+        if (left) notify(`the session "${contents.session}" left settings on; putting them back`);
         await journal.close(keepFailures);
-        result.failed ||= journal.failures.length > 0;
+        if (journal.failures.length > 0) result.failed = true;
+        else if (left) result.sessions.push(contents.session);
       } catch (error) {
         // One journal that cannot be read must not stop the others, or all tracing.
         release();
@@ -159,7 +159,8 @@ export class Journal {
     // A full disk must not stand in the way of putting things back.
     const context: ChangeContext = { notify: this.notify, save: () => ifPossible(() => this.save()) };
     try {
-      if (isThisBoot(boot)) await kind?.undo(change, context);
+      // On Windows a step of the clock looks like a reboot, and undoing there looks at the live state first.
+      if (onWindows || isThisBoot(boot)) await kind?.undo(change, context);
       else kind?.afterReboot?.(change);
       changes.splice(changes.indexOf(change), 1);
       context.save();

@@ -9,7 +9,7 @@ import { PROVIDER_NAMES } from "../provider/builtin.ts";
 import { ask, type Outcome } from "./control.ts";
 import { Journal } from "./journal.ts";
 import type { ProviderPlan } from "./plan.ts";
-import { checkSpec, type SessionSpec, symbolsFor } from "./spec.ts";
+import { checkSpec, type SessionSpec, symbolsFor, withProviders } from "./spec.ts";
 import { type Run, StoredSession } from "./store.ts";
 
 export type State = "created" | "starting" | "running" | "stopped" | "died";
@@ -158,9 +158,7 @@ export async function updateSession(
     });
   const { spec } = definition;
   const symbols = await symbolsFor(spec.symbols, "", notify);
-  session.define({
-    ...definition,
-    spec: { ...spec, providers: overridden(spec.providers, overrides, symbols?.controls) },
-  });
+  const updated = withProviders(spec, overridden(spec.providers, overrides, symbols?.controls));
+  session.define({ ...definition, spec: updated });
   return undefined;
 }

@@ -7,6 +7,10 @@ export function isEtl(path: string | undefined): boolean {
 }
 
 export function requireNewOutput({ output, force }: { output?: string; force?: boolean }): void {
-  if (output === undefined || force || ifPossible(() => statSync(output)) === undefined) return;
+  const found = output === undefined ? undefined : ifPossible(() => statSync(output));
+  // A pipe's reader could stall the session while its settings are on.
+  if (found?.isFile() === false)
+    throw new TraceError(`${output} is not a regular file`, { hint: "name a file; to feed a pipe, use --json and >" });
+  if (found === undefined || force) return;
   throw new TraceError(`${output} exists`, { hint: "add --force to overwrite it, or choose another file" });
 }

@@ -1,7 +1,7 @@
 import {
   closeSync,
+  constants,
   fchmodSync,
-  fstatSync,
   ftruncateSync,
   openSync,
   readFileSync,
@@ -63,12 +63,15 @@ export class Recorder {
     this.ballast = join(folder, "ballast");
     attempt(`write to ${folder}`, () => writeFileSync(this.ballast, new Uint8Array(BALLAST_SIZE), { mode: 0o600 }));
     this.madeOutput = output !== undefined && statSync(output, { throwIfNoEntry: false }) === undefined;
-    this.current = this.open(output ?? join(folder, segmentName(0)), force ? "a" : "ax");
+    // Windows cannot truncate a file that is open for appending.
+    this.current = this.open(
+      output ?? join(folder, segmentName(0)),
+      force ? constants.O_WRONLY | constants.O_CREAT : "wx",
+    );
   }
 
   begin(): void {
     const { fd } = this.current;
-    if (!fstatSync(fd).isFile()) return;
     ftruncateSync(fd, 0);
     ifPossible(() => fchmodSync(fd, 0o600));
   }
@@ -102,7 +105,7 @@ export class Recorder {
     else closeSync(this.current.fd);
   }
 
-  private open(path: string, flags: string): Recorder["current"] {
+  private open(path: string, flags: string | number): Recorder["current"] {
     return { path, fd: attempt(`write ${path}`, () => openSync(path, flags, 0o600)), size: 0 };
   }
 
@@ -111,7 +114,7 @@ export class Recorder {
     const firstLine = lines.indexOf(NEWLINE) + 1;
     if (this.current.size > 0 && this.current.size + firstLine > this.segmentLimit) {
       this.closeSegment();
-      this.current = this.open(join(this.folder, segmentName(this.events)), "ax");
+      this.current = this.open(join(this.folder, segmentName(this.events)), "wx");
     }
     const wanted = Math.max(firstLine, Math.min(lines.length, this.segmentLimit - this.current.size));
     const room = (): number => this.limit - this.closedSize - this.current.size;

@@ -55,10 +55,12 @@ export class RunRecord {
     }
   }
 
-  /** Tracing is on. */
-  begin(): void {
+  /** Tracing is on. A session that is started `again` keeps its definition, whatever options this run was given. */
+  begin(again: boolean): void {
     this.recorder?.begin();
-    if (this.folder) this.define();
+    // Leave to overwrite a file, or to restart a daemon, is given for one start.
+    const spec = { ...this.run.spec, force: undefined, restart: undefined };
+    if (this.folder && !again) this.session?.define({ spec, created: false });
     this.save();
   }
 
@@ -70,7 +72,8 @@ export class RunRecord {
 
   revise(spec: SessionSpec, plan: ProviderPlan[]): void {
     Object.assign(this.run, { spec, plan });
-    if (this.folder) ifPossible(() => this.define());
+    const kept = this.folder === undefined ? undefined : this.session?.definition;
+    if (kept) ifPossible(() => this.session?.define({ ...kept, spec: { ...kept.spec, providers: spec.providers } }));
     this.save();
   }
 
@@ -85,20 +88,14 @@ export class RunRecord {
     this.update(counts, notices);
   }
 
-  private define(): void {
-    // Leave to overwrite a file is given for one start.
-    this.session?.define({
-      spec: { ...this.run.spec, force: undefined },
-      created: this.session.definition?.created ?? false,
-    });
-  }
-
   /** A session goes on even if its record cannot be written. */
   private save(): void {
     const text = JSON.stringify(this.run);
     if (this.session === undefined || text === this.saved) return;
     const path = this.folder ? join(this.folder, "run.json") : this.session.foreground;
-    ifPossible(() => writeStored(path, this.run));
-    this.saved = text;
+    ifPossible(() => {
+      writeStored(path, this.run);
+      this.saved = text;
+    });
   }
 }

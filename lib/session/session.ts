@@ -18,7 +18,7 @@ import { Journal } from "./journal.ts";
 import { requireNewOutput } from "./output.ts";
 import { type Plan, type ProviderPlan, requireSomething, thisSystem } from "./plan.ts";
 import { RunRecord } from "./run_record.ts";
-import { checkSpec, planSession, type SessionSpec, symbolsFor } from "./spec.ts";
+import { checkSpec, planSession, type SessionSpec, symbolsFor, withProviders } from "./spec.ts";
 import { StoredSession } from "./store.ts";
 import { Tracer } from "./tracer.ts";
 
@@ -28,6 +28,8 @@ const MOST_NAMESAKES = 1000;
 export interface SessionOptions {
   /** Keep its events. */
   records?: boolean;
+  /** It is a stored session that is started by its name. */
+  again?: boolean;
   /** The name was not chosen by the user, so a number may be added if it is taken. */
   anyName?: boolean;
   sink?: Sink;
@@ -189,8 +191,9 @@ export class Session {
     this.record = new RunRecord(this.stored, spec, plan.providers, options.records ?? false);
     this.events.recorder = this.record.recorder;
     await tracer.follow(plan);
-    if (options.command && !options.signal?.aborted) await this.startCommand(plan, options.command);
-    this.record.begin();
+    if (options.signal?.aborted) throw new TraceError("interrupted before tracing began");
+    if (options.command) await this.startCommand(plan, options.command);
+    this.record.begin(options.again ?? false);
   }
 
   private async startCommand(
@@ -251,7 +254,10 @@ export class Session {
     for (const feed of this.commandFeeds) await this.feeds.drain(feed);
     await this.feeds.end(async () => {
       await breathe();
-      while (sink?.congested && !hurried()) await sleep(POLL_MS);
+      while (sink?.congested && !hurried()) {
+        await sleep(POLL_MS);
+        await this.serve(true);
+      }
     });
     this.events.end();
   }
@@ -265,7 +271,7 @@ export class Session {
     }
   }
 
-  private async serve(): Promise<void> {
+  private async serve(ending = false): Promise<void> {
     const taken = this.stored && takeRequest(this.stored);
     if (taken === undefined) return;
     if (taken.request.ask === "stop") {
@@ -274,6 +280,7 @@ export class Session {
     }
     const first = this.notices.length;
     try {
+      if (ending) throw new TraceError(`the session "${this.name}" is ending`, { hint: "start it again" });
       const plan = await this.update(taken.request);
       taken.answer({ notices: this.notices.slice(first), plan });
     } catch (error) {
@@ -283,7 +290,7 @@ export class Session {
 
   private async update({ overrides, restart }: Request & { ask: "update" }): Promise<ProviderPlan[]> {
     const { tracer, context, name } = this;
-    const spec = { ...this.spec, providers: overridden(this.spec.providers, overrides, context.symbols?.controls) };
+    const spec = withProviders(this.spec, overridden(this.spec.providers, overrides, context.symbols?.controls));
     const plan = planSession(name, spec, context);
     requireSomething(plan);
     if (this.command) requireNoWider(plan.choices, this.atStart);

@@ -29,7 +29,10 @@ export interface SessionSpec {
 }
 
 /** Refuses what cannot work, before anything is changed. */
-export function checkSpec({ filters, stop_on, output, ring, demo }: SessionSpec, os = thisSystem()): void {
+export function checkSpec(
+  { filters, stop_on, output, ring, demo }: Omit<SessionSpec, "providers">,
+  os = thisSystem(),
+): void {
   new Filter(filters);
   if (stop_on !== undefined) new Search(stop_on);
   if (isEtl(output) && (demo || os !== "windows"))
@@ -40,6 +43,26 @@ export function checkSpec({ filters, stop_on, output, ring, demo }: SessionSpec,
       "leave out -o and add --detach; rtrace view NAME --json then writes a file",
     );
   }
+}
+
+/** Lookups are paired from all of ibacm's most detailed lines, so asking for them asks for those. */
+function withRequests(entries: Entries): Entries {
+  if (entries.acm === undefined)
+    throw usageError(
+      "--requests pairs ibacm's lookups, so it needs the provider acm",
+      "for example: rtrace start acm --requests",
+    );
+  const { level = "verbose", flags } = entries.acm;
+  if (flags === undefined && ["verbose", "5"].includes(String(level))) return { ...entries, acm: { level: "verbose" } };
+  throw usageError(
+    "--requests needs acm at level verbose, with all its flags",
+    "leave out --level and --flags; --grep and --exclude choose among the lookups",
+  );
+}
+
+/** The session with these providers, and what its options imply for them. */
+export function withProviders(settings: Omit<SessionSpec, "providers">, providers: Entries): SessionSpec {
+  return { ...settings, providers: settings.requests ? withRequests(providers) : providers };
 }
 
 /** Loading symbols takes time, so it is done only where there can be a use for them. */

@@ -6,7 +6,7 @@ import { nameOf } from "../profile/names.ts";
 import { type Overrides, overridden, resolveTargets } from "../profile/targets.ts";
 import { guidOf } from "../provider/schema.ts";
 import { otherUseOf, requireFreeName } from "./manage.ts";
-import type { SessionSpec } from "./spec.ts";
+import { type SessionSpec, withProviders } from "./spec.ts";
 import { StoredSession } from "./store.ts";
 
 export interface Start {
@@ -44,7 +44,7 @@ export function startOf(
   return {
     name: name?.toLowerCase() ?? resolved.name,
     named: name !== undefined,
-    providers: resolved.entries,
+    providers: withProviders(settings, resolved.entries).providers,
     overrides,
     settings,
   };
@@ -62,7 +62,7 @@ function given<T extends object>(values: T): Partial<T> {
 export function specOf(
   { name, providers, overrides, settings }: Start,
   declared?: Declared[],
-): { spec: SessionSpec; records: boolean } {
+): { spec: SessionSpec; records: boolean; again: boolean } {
   if (providers === undefined) {
     const stored = StoredSession.require(name).definition?.spec;
     if (stored === undefined)
@@ -71,12 +71,16 @@ export function specOf(
       });
     const filters = { ...stored.filters, ...given(settings.filters) };
     return {
-      spec: { ...stored, ...given(settings), filters, providers: overridden(stored.providers, overrides, declared) },
+      spec: withProviders(
+        { ...stored, ...given(settings), filters },
+        overridden(stored.providers, overrides, declared),
+      ),
       records: true,
+      again: true,
     };
   }
   if (ifPossible(() => StoredSession.find(name)?.definition)?.created) {
     throw usageError(`"${name}" is a created session`, `start it with: rtrace start ${name}; or choose another --name`);
   }
-  return { spec: { ...settings, providers }, records: settings.output !== undefined };
+  return { spec: { ...settings, providers }, records: settings.output !== undefined, again: false };
 }

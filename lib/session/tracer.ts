@@ -72,7 +72,8 @@ export class Tracer {
   async restore(): Promise<void> {
     await this.finishReadings(undefined);
     for (const key of [...this.taken.keys()].reverse()) await this.takeBack(key);
-    await this.journal?.close();
+    // Whoever started the session may be gone, so what failed stays on record until a stop or a start has told of it.
+    await this.journal?.close(true);
     this.dismissGuardian?.();
   }
 

@@ -1,6 +1,5 @@
-import { closeSync, fstatSync, mkdtempSync, openSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { closeSync, fstatSync, openSync } from "node:fs";
+import { dirname } from "node:path";
 import { LogDecoder } from "../decode/text/decoder.ts";
 import type { WppOptions } from "../decode/wpp/decoder.ts";
 import { looksLikeEtl } from "../decode/wpp/etl_layout.ts";
@@ -8,7 +7,7 @@ import { attempt, cannot, errorCode, type Notify, reasonOf, TraceError } from ".
 import type { Batch } from "../event/batch.ts";
 import { viewOf } from "../event/bytes.ts";
 import type { Zone } from "../event/time.ts";
-import { ifPossible, writeAll } from "../host/files.ts";
+import { openNameless, writeAll } from "../host/files.ts";
 import { type Chunks, fileChunks, IDLE, peekChunks, pipeChunks } from "./chunks.ts";
 import { GrowingFile } from "./growing_file.ts";
 import { isSkippable, ZSTD_MAGIC } from "./zstd_frames.ts";
@@ -109,9 +108,7 @@ async function* counting(chunks: Chunks, progress: ReadOptions["progress"]): Chu
 
 /** An .etl file is read out of order, so one that comes as a stream is first put in a file that has no name. */
 async function spill(chunks: Chunks): Promise<number> {
-  const folder = mkdtempSync(join(tmpdir(), "rtrace-"));
-  const fd = openSync(join(folder, "trace.etl"), "w+", 0o600);
-  ifPossible(() => rmSync(folder, { recursive: true }));
+  const fd = openNameless();
   for await (const chunk of chunks) writeAll(fd, chunk);
   return fd;
 }

@@ -14,6 +14,7 @@ export class GrowingFile implements ByteSource {
   readonly patient = true;
   private readonly buffer = Buffer.allocUnsafe(CHUNK_SIZE);
   private position = 0;
+  private gap: string | undefined;
   private mark = Buffer.alloc(0);
   private limit = Number.POSITIVE_INFINITY;
   /** The file that took the name, if the session ended before this one was read out. */
@@ -33,7 +34,9 @@ export class GrowingFile implements ByteSource {
   }
 
   read(): Uint8Array | string | undefined {
-    const chunk = this.readOn();
+    const { gap } = this;
+    this.gap = undefined;
+    const chunk = gap ?? this.readOn();
     if (chunk !== undefined) return chunk;
     // A daemon goes on writing to a renamed file, so the new one counts only once it has something in it.
     if (this.limit === Number.POSITIVE_INFINITY) this.successor ??= this.openSuccessor(Number.POSITIVE_INFINITY);
@@ -55,7 +58,7 @@ export class GrowingFile implements ByteSource {
   private readOn(): Uint8Array | string | undefined {
     const { buffer, mark } = this;
     const start = this.position - mark.length;
-    if (this.position >= this.limit) return undefined;
+    if (this.position >= this.limit) return this.position > this.limit ? this.startOver() : undefined;
     const count = readSync(this.fd, buffer, 0, Math.min(buffer.length, this.limit - start), start);
     if (count < mark.length || mark.compare(buffer, 0, mark.length) !== 0) return this.afterTruncation();
     if (count === mark.length) return undefined;
@@ -73,10 +76,17 @@ export class GrowingFile implements ByteSource {
     // Until something is written, it cannot be told whether the writer starts over or goes on at its old place.
     if (first === undefined) return undefined;
     const here = this.byteAt(this.position);
+    if (first !== 0 || here === undefined) return this.startOver();
     this.mark = Buffer.alloc(0);
-    if (first !== 0 || here === undefined) this.position = 0;
-    else if (here === 0)
-      return `${this.path} was truncated before its last lines were read; they are in the rotated copy`;
+    return here === 0
+      ? `${this.path} was truncated before its last lines were read; they are in the rotated copy`
+      : LINE_END;
+  }
+
+  /** Nothing shows whether the file had grown since it was last read. */
+  private startOver(): Uint8Array {
+    this.advance(0, Buffer.alloc(0));
+    this.gap = `${this.path} was truncated; any lines written just before that are only in the rotated copy`;
     return LINE_END;
   }
 

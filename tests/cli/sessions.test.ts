@@ -17,6 +17,37 @@ const filesOf = ({ home }, pattern) => [
 ];
 
 onEachRuntime("sessions", (make) => {
+  test("options given to one start of a stored session hold for that run only", () => {
+    const rtrace = make();
+    rtrace.run("create night ipoib");
+    const { spec } = stateOf(rtrace, "night");
+    expect(rtrace.run("start night --demo --restart --duration 50ms --grep zzz --level verbose").status).toBe(0);
+    expect(stateOf(rtrace, "night").spec).toEqual(spec);
+  });
+
+  test("a request that cannot work changes nothing", () => {
+    const rtrace = make();
+    rtrace.run("create lookups acm --requests");
+    expect(rtrace.run("update lookups --level error").err).toContain("--requests needs acm at level verbose");
+    expect(rtrace.run("profile save lookups acm").err).toContain("is the name of a session");
+    expect(rtrace.run("start ipoib --demo --save bad --ring").status).toBe(2);
+    expect(rtrace.run("profile list").out).not.toContain("bad");
+    expect(rtrace.run("status --sudo").err).toContain("add --hosts");
+    expect(rtrace.shell("mkfifo f; rtrace start ipoib --demo -o f --force").err).toContain("not a regular file");
+  });
+
+  test("SIGTERM ends the trace of a command that ignores it", async () => {
+    const rtrace = make();
+    const gate = join(scratch(), "gate");
+    const script = `trap '' TERM; echo ready; until [ -e ${gate} ]; do sleep 0.05; done; exit 7`;
+    const running = rtrace.start(["start", "verbs", "--", "bash", "-c", script]);
+    await until(() => running.out.includes("ready") && running.err.includes("is tracing"));
+    running.child.kill("SIGTERM");
+    await until(() => running.err.includes("the command goes on, untraced"));
+    writeFileSync(gate, "");
+    expect(await running.status).toBe(7);
+  });
+
   test("create, start, follow, update, stop, view and remove", async () => {
     const rtrace = make();
     expect(rtrace.run("create Night ipoib --flags endpt --demo").status).toBe(0);
@@ -64,7 +95,7 @@ onEachRuntime("sessions", (make) => {
   test("a detached start fails with the real error, and leaves nothing", () => {
     const rtrace = make();
     expect(rtrace.run("start verbs --detach -- ./missing")).toMatchObject({
-      status: 1,
+      status: 127,
       err: expect.stringContaining("cannot run ./missing"),
     });
     expect(filesOf(rtrace, "*")).toEqual([]);

@@ -164,21 +164,21 @@ onEachRuntime("view", (make) => {
     expect(await running.status).toBe(0);
   });
 
-  test("--follow goes on through truncation and a rename", async () => {
+  test("--follow goes on through truncation, which it reports, and a rename", async () => {
     const path = fileWith(at(1, "old") + at(2, "a"));
     const running = make().start(["view", "--follow", "--tail", "1", "--json", path]);
     const seen = (count) => until(() => linesIn(running.out).length === count);
     await seen(1);
     writeFileSync(path, at(3, "b") + at(3, "longer than before"));
-    await seen(3);
+    await seen(4);
     renameSync(path, `${path}.1`);
     appendFileSync(`${path}.1`, at(4, "c"));
     writeFileSync(path, at(5, "d"));
-    await seen(5);
+    await seen(6);
     running.child.kill("SIGTERM");
     expect([await running.status, messages({ events: eventsIn(running.out) })]).toEqual([
       0,
-      ["a", "b", "longer than before", "c", "d"],
+      ["a", expect.stringContaining("was truncated"), "b", "longer than before", "c", "d"],
     ]);
   });
 

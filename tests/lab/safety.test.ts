@@ -28,6 +28,14 @@ fabricSuite("a session that is killed", () => {
       sed -i 's/"boot": "[^"]*"/"boot": "another"/' /var/lib/rtrace/journal/*.json; lines=$(wc -l < /var/log/opensm.log)
       keep reboot rtrace stop; state > $OUT/after-reboot
 
+      # With its folder read-only, the options cannot be put back.
+      trace stuck opensm --level verbose --name stuck; mount --bind -o ro /etc/opensm /etc/opensm; kill -HUP $traced; wait $traced
+      keep stuck-status rtrace status; umount /etc/opensm; keep unstuck rtrace stop; state > $OUT/after-unstuck
+
+      traits() { grep -h 'Umask\\|open files' /proc/$(pgrep -x ibacm)/{status,limits}; }
+      prlimit --pid $(pgrep -x ibacm) --nofile=777:888; traits > $OUT/traits
+      (umask 0002; rtrace start acm --level verbose --restart --duration 50ms &>/dev/null); traits > $OUT/traits-after
+
       trace edited opensm --level verbose; echo 'sm_priority 3' >> /etc/opensm/opensm.conf; finish edited
       cp /etc/opensm/opensm.conf $OUT/edited-conf`,
       CONF,
@@ -41,10 +49,21 @@ fabricSuite("a session that is killed", () => {
 
   test("if that died too, status and doctor say so and repair nothing, and the next start repairs", () => {
     for (const name of ["status", "doctor"])
-      expect(kept(name).out).toContain('the session "both" died with its guardian, and left settings on');
+      expect(kept(name).out).toContain('the session "both" ended, and left settings on');
     expect(kept.file("level-after-looking")).toBe("2\n");
-    expect(kept("next").err).toContain('the session "both" died; putting its settings back');
+    expect(kept("next").err).toContain('the session "both" left settings on; putting them back');
     expect(kept.file("after-next")).toBe(kept.file("before"));
+  });
+
+  test("a setting that could not be put back stays on record, and the next stop puts it back", () => {
+    expect(kept("stuck-status").out).toContain('"stuck"');
+    expect(kept("unstuck").err).toContain("the settings that stuck left are back");
+    expect(kept.file("after-unstuck")).toBe(kept.file("before"));
+  });
+
+  test("a restarted daemon has its own limits and umask", () => {
+    expect(kept.file("traits")).toContain("777");
+    expect(kept.file("traits-after")).toBe(kept.file("traits"));
   });
 
   test("after a reboot files are put back", () => {

@@ -1,4 +1,5 @@
 import { TraceError } from "../../error.ts";
+import { ifPossible } from "../../host/files.ts";
 import type { ChangeKind } from "../mechanism.ts";
 import { etwError } from "./errors.ts";
 import { CONSTANTS as C } from "./layout.ts";
@@ -23,7 +24,7 @@ export interface EnableChange {
 
 /** A word for cmd.exe, in the commands that a plan prints. */
 export function quoteForCmd(word: string): string {
-  return /^[\w:.\\/{}#-]+$/.test(word) ? word : `"${word.replace(/["%]/g, "_")}"`;
+  return /^[\w:.\\/{}#-]+$/.test(word) ? word : `"${word.replaceAll('"', "_").replaceAll("%", '"^%"')}"`;
 }
 
 export const sessionKind: ChangeKind<SessionChange> = {
@@ -61,7 +62,8 @@ export const enableKind: ChangeKind<EnableChange> = {
       return;
     }
     const session = querySession(name);
-    if (session?.ours) enableProvider(session, guid);
+    // Stopping the session disables it anyway, and a slow provider must not keep the lender waiting.
+    if (session?.ours) ifPossible(() => enableProvider(session, guid));
     if (borrowed === undefined) return;
     const lender = querySession(borrowed.session);
     if (lender) enableProvider(lender, guid, borrowed);

@@ -103,7 +103,8 @@ export function stopOwnSession(name: string): Session | undefined {
 
 export function allSessions(): Session[] {
   const count = new Uint32Array(1);
-  for (let room = 64; ; room = Math.max(count[0], 2 * room)) {
+  // Asking for more than the system allows is an error, so room is added only as needed.
+  for (let room = 64; ; room = Math.max(count[0], room + 1)) {
     const blocks = Array.from({ length: room }, properties);
     const code = etwCalls().QueryAllTracesW(BigUint64Array.from(blocks, addressOf), room, count);
     if (code === 0) return blocks.slice(0, count[0]).map(sessionIn);
