@@ -13,7 +13,11 @@ interface DryRun {
   json: boolean;
 }
 
-const HEADINGS = { start: "to start:", read: "to watch, each in a terminal of its own:", undo: "to put it all back:" };
+const HEADINGS = {
+  start: "to start:",
+  read: "to run and watch, each in a terminal of its own:",
+  undo: "to put it all back:",
+};
 
 /** Prints the plan as comments, and under it the same steps as commands. Returns 1 if nothing could run. */
 export function showDryRun(name: string, spec: SessionSpec, { os: other, symbols, command, json }: DryRun): number {

@@ -24,6 +24,7 @@ export default defineCommand({
     const overrides = { level, flags };
     if (values.hosts !== undefined)
       return (await import("./hosts.ts")).askHosts(values, { do: "update", name, overrides, restart }, self, { lines });
-    say(...lines(await updateSession(StoredSession.require(name), overrides, restart, notify)));
+    const plan = await updateSession(StoredSession.require(name), overrides, restart, notify);
+    for (const line of lines(plan)) (plan ? say : notify)(line);
   },
 });

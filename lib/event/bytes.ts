@@ -5,6 +5,8 @@ const SLACK = 32;
 /** Below this a loop beats the cost of calling into the runtime. */
 const NATIVE_COPY = 256;
 const ZERO = 0x30;
+export const ONES = 0x01010101;
+export const HIGH_BITS = 0x80808080 | 0;
 
 /** A growing run of bytes, built to be reused. */
 export class Bytes {
@@ -119,6 +121,20 @@ export class Bytes {
     this.length = length + width;
   }
 
+  /** The first `decimals` digits of a fraction of a second. */
+  fraction(nanos: number, decimals: number): void {
+    this.reserve(decimals);
+    const { view, length } = this;
+    const millis = (nanos / 1_000_000) | 0;
+    view.setInt32(length, threeDigits(millis), true);
+    if (decimals > 3) {
+      const micros = (nanos / 1000) | 0;
+      view.setInt32(length + 3, threeDigits(micros - millis * 1000), true);
+      view.setInt32(length + 6, threeDigits(nanos - micros * 1000), true);
+    }
+    this.length = length + decimals;
+  }
+
   number(value: number): void {
     if (value !== (value & 0x7fffffff)) {
       this.text(String(value));
@@ -130,6 +146,19 @@ export class Bytes {
   }
 }
 
+/** A number below 1000 as the low three bytes of a word. The products divide by 100 and by 10. */
+function threeDigits(value: number): number {
+  const hundreds = (value * 41) >> 12;
+  const tens = (value * 205) >> 11;
+  return 0x303030 | hundreds | ((tens - hundreds * 10) << 8) | ((value - tens * 10) << 16);
+}
+
+/** The high bit of each byte of a word that equals `byte`. Bytes after the first such may be wrong. */
+export function equalTo(word: number, byte: number): number {
+  const rest = word ^ Math.imul(byte, ONES);
+  return (rest - ONES) & ~rest & HIGH_BITS;
+}
+
 export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
@@ -138,14 +167,20 @@ export function isDigit(byte: number): boolean {
   return byte >= ZERO && byte <= ZERO + 9;
 }
 
+/** The bits of the last word that belong to a run of `count` bytes. */
+export function lastBytes(count: number): number {
+  return (-1 >>> (-count << 3)) | 0;
+}
+
 /** Whether `piece` stands in `bytes` at `from`, and ends by `to`. */
 export function opensWith(bytes: Bytes, from: number, to: number, piece: Bytes): boolean {
   const count = piece.length;
   if (to - from < count) return false;
-  let done = 0;
-  for (; done + 4 <= count; done += 4) {
-    if (bytes.view.getInt32(from + done, true) !== piece.view.getInt32(done, true)) return false;
+  const text = bytes.view;
+  const wanted = piece.view;
+  for (let done = 0; done < count; done += 4) {
+    const differs = text.getInt32(from + done, true) ^ wanted.getInt32(done, true);
+    if (differs !== 0) return count - done < 4 && (differs & lastBytes(count)) === 0;
   }
-  for (; done < count; done++) if (bytes.data[from + done] !== piece.data[done]) return false;
   return true;
 }

@@ -4,7 +4,6 @@ import {
   closeSync,
   constants,
   fsyncSync,
-  mkdtempSync,
   openSync,
   readdirSync,
   readFileSync,
@@ -12,10 +11,9 @@ import {
   rmSync,
   writeSync,
 } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import process from "node:process";
-import { attempt, errorCode } from "../error.ts";
+import { errorCode } from "../error.ts";
 
 /** The result of some work on a file, or undefined if the file is not there. Any other failure is thrown. */
 export function unlessMissing<T>(work: () => T): T | undefined {
@@ -95,12 +93,4 @@ export function replaceFile(path: string, content: string | Uint8Array, { durabl
   }
   // Windows cannot open a folder, and has no need to.
   if (durable) ifPossible(() => withFile(dirname(path), "r", fsyncSync));
-}
-
-/** A temporary file that goes away with its descriptor. */
-export function openNameless(): number {
-  const folder = attempt(`write to ${tmpdir()}`, () => mkdtempSync(join(tmpdir(), "rtrace-")));
-  const fd = openSync(join(folder, "data"), "w+", 0o600);
-  ifPossible(() => rmSync(folder, { recursive: true }));
-  return fd;
 }

@@ -59,12 +59,12 @@ function limitsOf(pid: number): string[] {
 /** The running instances that were started this way. One on another port, or in another network, is not ours to stop. */
 export function instancesOf({ program, arguments: words }: Launch): ProcessId[] {
   return findProcesses(program).filter(
-    ({ pid }) => ifPossible(() => listOf(pid, "cmdline"))?.join("\0") === words.join("\0") && shares(pid, "net"),
+    ({ pid }) => ifPossible(() => listOf(pid, "cmdline"))?.join("\0") === words.join("\0") && sharesNetwork(pid),
   );
 }
 
-function shares(pid: number, namespace: string): boolean {
-  return linkOf(pid, `ns/${namespace}`) === linkOf("self", `ns/${namespace}`);
+function sharesNetwork(pid: number): boolean {
+  return linkOf(pid, "ns/net") === linkOf("self", "ns/net");
 }
 
 export function launchOf(program: string, pid: number): Launch {
@@ -92,7 +92,9 @@ export function launchOf(program: string, pid: number): Launch {
 /** Why starting it again would fail. That must be known before it is stopped. */
 export function launchProblem({ unit, executable, folder }: Launch, pid: number): string | undefined {
   if (unit !== undefined) return undefined;
-  if (!shares(pid, "net") || !shares(pid, "mnt")) return "it runs in another network or mount namespace";
+  if (!sharesNetwork(pid)) return "it runs in another network namespace";
+  const [its, ours] = [`/proc/${pid}/root`, "/"].map((root) => statSync(root));
+  if (its.dev !== ours.dev || its.ino !== ours.ino) return "it runs under another root folder";
   const gone = [executable, folder].find((path) => ifPossible(() => statSync(path)) === undefined);
   return gone ? `${gone} is gone, so it could not be started again` : undefined;
 }

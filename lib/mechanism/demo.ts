@@ -69,7 +69,7 @@ export const demo: Mechanism = ({ provider, flags }, { tracefmtPrefix }) => {
       ? `a recording of the real ${name}`
       : `a constructed trace, not a recording of the real ${name}`;
   return {
-    findings: [{ flags, state: "filtered", how: `demo: ${what}; nothing on this machine is traced` }],
+    findings: [{ flags, state: "played", how: `${what}; nothing on this machine is traced` }],
     readings: [{ key: `demo ${name}`, open: () => replay(name, tracefmtPrefix) }],
   };
 };

@@ -27,7 +27,7 @@ export interface PlanContext {
 /** What becomes of some flags. */
 export interface Finding {
   flags: string[];
-  state: "applied" | "filtered" | "unavailable";
+  state: "applied" | "filtered" | "played" | "unavailable";
   how: string;
   remedy?: string;
 }

@@ -47,6 +47,8 @@ function fileTarget(path: string): Target {
 
 function parseTarget(typed: string, sessions: string[]): Target {
   if (/\.(ctl|toml)$/i.test(typed)) return fileTarget(typed);
+  if (/\.(ctl|toml):/i.test(typed))
+    throw usageError(`"${typed}" is a file, which takes nothing after a colon`, "give --flags and --level");
   const [word, flags, level, ...more] = typed.split(":");
   if (more.length > 0)
     throw usageError(

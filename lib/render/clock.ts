@@ -1,16 +1,7 @@
 import { Batch } from "../event/batch.ts";
 import { Bytes } from "../event/bytes.ts";
 import { RAW } from "../event/site.ts";
-import {
-  CLOCK_MASK,
-  DECIMALS_MASK,
-  minuteParts,
-  NO_TIME,
-  POWERS_OF_TEN,
-  UPTIME,
-  WHOLE_MINUTES,
-  type Zone,
-} from "../event/time.ts";
+import { CLOCK_MASK, DECIMALS_MASK, minuteParts, NO_TIME, UPTIME, WHOLE_MINUTES, type Zone } from "../event/time.ts";
 
 const COLON = 0x3a;
 const DOT = 0x2e;
@@ -39,38 +30,50 @@ export function momentText({ stamp, seconds, nanos }: Moment, open: (clock: numb
   return output.string();
 }
 
-/** Writes events' times. All but the seconds is worked out once a minute. */
+/** Writes events' times. The date is worked out once a minute, and all but the fraction once a second. */
 export class ClockWriter {
-  private clock = NO_TIME;
+  private stamp = NO_TIME;
   private minute = 0;
-  private readonly opening = new Bytes();
+  private second = 0;
+  private decimals = 0;
+  private openingLength = 0;
+  private readonly head = new Bytes();
 
   /** `open` gives the text up to the minute, or for an uptime up to its seconds. */
   constructor(private readonly open: (clock: number, minute: number) => string) {}
 
-  /** Moves to the minute of a row that has a time. */
+  /** Moves to the second of a row that has a time. */
   advance(batch: Batch, row: number): void {
-    const clock = batch.stamps[row] & CLOCK_MASK;
-    const second = batch.seconds[row] - this.minute;
-    if (clock === this.clock && (clock >= UPTIME || (second >= 0 && second < 60))) return;
-    this.clock = clock;
-    this.minute = Math.floor(batch.seconds[row] / 60) * 60;
-    this.opening.length = 0;
-    this.opening.text(this.open(clock, this.minute));
+    if (batch.stamps[row] !== this.stamp || batch.seconds[row] !== this.second)
+      this.moveTo(batch.stamps[row], batch.seconds[row]);
   }
 
   /** Writes the time of the row last given to `advance`. */
   write(output: Bytes, batch: Batch, row: number): void {
-    const decimals = batch.stamps[row] & DECIMALS_MASK;
-    output.put(this.opening);
-    if (this.clock >= UPTIME) output.number(batch.seconds[row]);
-    else if (decimals === WHOLE_MINUTES) return;
-    else {
-      output.byte(COLON);
-      output.digits(batch.seconds[row] - this.minute, 2);
+    output.put(this.head);
+    output.fraction(batch.nanos[row], this.decimals);
+  }
+
+  private moveTo(stamp: number, second: number): void {
+    const { head } = this;
+    const clock = stamp & CLOCK_MASK;
+    const minute = Math.floor(second / 60) * 60;
+    if (clock !== (this.stamp & CLOCK_MASK) || (clock < UPTIME && minute !== this.minute)) {
+      head.length = 0;
+      head.text(this.open(clock, minute));
+      this.openingLength = head.length;
     }
-    if (decimals === 0) return;
-    output.byte(DOT);
-    output.digits(batch.nanos[row] / POWERS_OF_TEN[9 - decimals], decimals);
+    const wholeMinutes = (stamp & DECIMALS_MASK) === WHOLE_MINUTES;
+    this.stamp = stamp;
+    this.minute = minute;
+    this.second = second;
+    this.decimals = wholeMinutes ? 0 : stamp & DECIMALS_MASK;
+    head.length = this.openingLength;
+    if (clock >= UPTIME) head.number(second);
+    else if (!wholeMinutes) {
+      head.byte(COLON);
+      head.digits(second - minute, 2);
+    }
+    if (this.decimals > 0) head.byte(DOT);
   }
 }

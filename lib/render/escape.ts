@@ -1,13 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import { Bytes } from "../event/bytes.ts";
+import { Bytes, equalTo, HIGH_BITS, lastBytes, ONES } from "../event/bytes.ts";
 
 /** Controls beyond ASCII: C1, which terminals obey, and the marks that reorder or break a line. */
 const WIDE_CONTROLS = /[\u0080-\u009f\u2028-\u202e\u2066-\u2069]/;
 const TAB = 0x09;
 const NEWLINE = 0x0a;
 const RETURN = 0x0d;
-const ONES = 0x01010101;
-const HIGH_BITS = 0x80808080 | 0;
 
 function hex(value: number, width: number): string {
   return value.toString(16).padStart(width, "0");
@@ -16,11 +14,6 @@ function hex(value: number, width: number): string {
 /** The high bit of each byte that is below a space or above a tilde. Bytes after the first such may be wrong. */
 function unprintable(word: number): number {
   return ((word - 0x20 * ONES) | (word + ONES) | word) & HIGH_BITS;
-}
-
-function equalTo(word: number, byte: number): number {
-  const rest = word ^ (byte * ONES);
-  return (rest - ONES) & ~rest & HIGH_BITS;
 }
 
 /** Copies traced text so that it stays text: nothing in it can drive a terminal, or end a line or a JSON string. */
@@ -47,13 +40,14 @@ export class Escaper {
     const { json } = this;
     // Copy first and look afterwards: nearly all text is plain ASCII.
     let special = 0;
+    let found = 0;
     for (let done = 0; done < count; done += 4) {
       const word = source.getInt32(from + done, true);
       target.setInt32(at + done, word, true);
-      let found = unprintable(word);
-      if (json) found |= equalTo(word, 0x22) | equalTo(word, 0x5c);
-      special |= count - done < 4 ? found & ~(-1 << ((count - done) << 3)) : found;
+      special |= found;
+      found = json ? unprintable(word) | equalTo(word, 0x22) | equalTo(word, 0x5c) : unprintable(word);
     }
+    special |= found & lastBytes(count);
     if (special === 0) output.length = at + count;
     else this.copySlowly(output, input, from, to);
   }

@@ -4,7 +4,12 @@ import { quote } from "../mechanism/mechanism.ts";
 import type { System } from "../provider/schema.ts";
 import type { Plan, ProviderPlan } from "../session/plan.ts";
 
-const STATES = { applied: "applied at the source", filtered: "filtered afterwards", unavailable: "unavailable" };
+const STATES = {
+  applied: "applied at the source",
+  filtered: "filtered afterwards",
+  played: "played back",
+  unavailable: "unavailable",
+};
 
 function findingLines({ flags, state, how, remedy }: Finding): string[] {
   const subject = flags.length > 8 ? `${flags.slice(0, 6).join(",")} and ${flags.length - 6} more` : flags.join(",");

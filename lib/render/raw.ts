@@ -1,5 +1,6 @@
 import type { Batch } from "../event/batch.ts";
-import type { Bytes } from "../event/bytes.ts";
+import { Bytes } from "../event/bytes.ts";
+import { SiteCache } from "../event/site.ts";
 import { MANY_LINES, ONE_LINE } from "./escape.ts";
 import { siteLabel } from "./pretty.ts";
 import type { Renderer } from "./renderer.ts";
@@ -14,12 +15,15 @@ export function writeRawLine(batch: Batch, row: number, output: Bytes, escaper =
   return true;
 }
 
-/** Writes the rest of a line for an event that has no line of its own, such as one from a recording. */
-export function writeFunctionAndMessage(batch: Batch, row: number, output: Bytes): void {
-  const site = batch.sites[row];
+const LABELS = new SiteCache((site) => {
   const label = siteLabel(site);
   const mark = site.kind === "enter" ? "[" : site.kind === "exit" ? "]" : " ";
-  if (label) output.text(`${ONE_LINE.text(label)}:${mark}`);
+  return Bytes.of(label && `${ONE_LINE.text(label)}:${mark}`);
+});
+
+/** Writes the rest of a line for an event that has no line of its own, such as one from a recording. */
+export function writeFunctionAndMessage(batch: Batch, row: number, output: Bytes): void {
+  output.put(LABELS.get(batch.sites[row]));
   MANY_LINES.copy(output, batch.bytes, batch.from[row], batch.to[row]);
   output.byte(NEWLINE);
 }

@@ -23,7 +23,8 @@ import { StoredSession } from "./store.ts";
 import { Tracer } from "./tracer.ts";
 
 const CHORES_MS = { requests: 100, record: 1000 };
-const MOST_NAMESAKES = 1000;
+/** Namesakes are numbered in order at first. A large job's ranks would all try the same, so then at random. */
+const NAMESAKES = { inOrder: 9, tries: 20 };
 
 export interface SessionOptions {
   /** Keep its events. */
@@ -57,8 +58,9 @@ async function occupy(
   name: string,
   { records, anyName, notify }: SessionOptions,
 ): Promise<[StoredSession | undefined, Release | undefined]> {
-  for (let number = 1; number <= (anyName && !records ? MOST_NAMESAKES : 1); number++) {
-    const session = new StoredSession(number === 1 ? name : `${name.slice(0, 58)}-${number}`);
+  for (let number = 1; number <= (anyName && !records ? NAMESAKES.tries : 1); number++) {
+    const suffix = number <= NAMESAKES.inOrder ? number : Math.floor(Math.random() * 1e9);
+    const session = new StoredSession(number === 1 ? name : `${name.slice(0, 54)}-${suffix}`);
     try {
       const release = await session.acquire();
       if (release) return [session, release];

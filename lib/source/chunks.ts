@@ -5,6 +5,8 @@ import { sleep, within } from "../host/runtime.ts";
 
 /** Small enough that a chunk, its columns and its output stay in the processor's cache together. */
 export const CHUNK_SIZE = 256 << 10;
+/** Code runs slowly until it is compiled, and the first lines should not wait for many others. */
+const FIRST_CHUNK_SIZE = 4096;
 /** How often a quiet source is looked at. It bounds the delay of a live line, and the cost of an idle session. */
 export const POLL_MS = 25;
 /** In a stream of chunks: nothing more for now. */
@@ -15,7 +17,8 @@ export type Chunks = AsyncIterableIterator<Uint8Array>;
 
 export async function* fileChunks(fd: number): Chunks {
   const buffer = Buffer.allocUnsafe(CHUNK_SIZE);
-  for (let count = readSync(fd, buffer); count > 0; count = readSync(fd, buffer)) yield buffer.subarray(0, count);
+  for (let count = readSync(fd, buffer.subarray(0, FIRST_CHUNK_SIZE)); count > 0; count = readSync(fd, buffer))
+    yield buffer.subarray(0, count);
 }
 
 /** The bytes of a pipe or terminal, with IDLE whenever its writer pauses. */

@@ -7,7 +7,7 @@ import { attempt, cannot, errorCode, type Notify, reasonOf, TraceError } from ".
 import type { Batch } from "../event/batch.ts";
 import { viewOf } from "../event/bytes.ts";
 import type { Zone } from "../event/time.ts";
-import { openNameless, writeAll } from "../host/files.ts";
+import { writeAll } from "../host/files.ts";
 import { type Chunks, fileChunks, IDLE, peekChunks, pipeChunks } from "./chunks.ts";
 import { GrowingFile } from "./growing_file.ts";
 import { isSkippable, ZSTD_MAGIC } from "./zstd_frames.ts";
@@ -108,7 +108,7 @@ async function* counting(chunks: Chunks, progress: ReadOptions["progress"]): Chu
 
 /** An .etl file is read out of order, so one that comes as a stream is first put in a file that has no name. */
 async function spill(chunks: Chunks): Promise<number> {
-  const fd = openNameless();
+  const fd = (await import("../host/nameless.ts")).openNameless();
   for await (const chunk of chunks) writeAll(fd, chunk);
   return fd;
 }

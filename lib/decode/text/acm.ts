@@ -42,13 +42,25 @@ interface Reading {
   echoes: boolean;
 }
 
+let groups: Map<string, { flag: string; level: Level }> | undefined;
+
+function groupOf(stem: string): { flag: string; level: Level } | undefined {
+  const each = (names: string, flag: string, level: Level) =>
+    names.split(/\s+/).map((name) => [name, { flag, level }] as const);
+  groups ??= new Map(
+    Object.entries(FUNCTIONS).flatMap(([flag, { verbose, info }]) => [
+      ...each(info, flag, INFO),
+      ...each(verbose, flag, VERBOSE),
+    ]),
+  );
+  return groups.get(stem);
+}
+
 function readingOf(name: string): Reading | undefined {
   if (!/^[A-Za-z_]\w*$/.test(name)) return undefined;
   const stem = stemOf(name);
-  const listed = (names: string): boolean => names.split(/\s+/).includes(stem);
-  const [flag, group] = Object.entries(FUNCTIONS).find(([, { verbose, info }]) => listed(`${verbose} ${info}`)) ?? [];
+  const { flag, level = INFO } = groupOf(stem) ?? {};
   const at = (level: Level): Site => site({ level, provider: "acm", flag, function: name, answer: stem === SA_ANSWER });
-  const level = group && listed(group.verbose) ? VERBOSE : INFO;
   const rules = [...OPENINGS, ...(Object.hasOwn(EXCEPTIONS, stem) ? EXCEPTIONS[stem] : [])];
   const openings: Reading["openings"] = new Array(256).fill(undefined);
   for (const [text, level] of rules.filter(([text]) => text !== "")) {

@@ -1,6 +1,6 @@
 import type { Notify } from "../../error.ts";
 import { ABSENT, Batch } from "../../event/batch.ts";
-import type { Bytes } from "../../event/bytes.ts";
+import { type Bytes, equalTo } from "../../event/bytes.ts";
 import { type Level, UNKNOWN } from "../../event/level.ts";
 import type { Memo } from "../../event/memo.ts";
 import type { Site } from "../../event/site.ts";
@@ -126,9 +126,14 @@ export class Line {
 
   /** The position of a byte within the next `limit`. */
   find(byte: number, from: number, limit: number): number {
-    const { data } = this.bytes;
+    const { view } = this.bytes;
     const last = Math.min(this.end, from + limit);
-    for (let at = from; at < last; at++) if (data[at] === byte) return at;
+    for (let at = from; at < last; at += 4) {
+      const found = equalTo(view.getInt32(at, true), byte);
+      if (found === 0) continue;
+      const first = at + ((31 - Math.clz32(found & -found)) >> 3);
+      return first < last ? first : NO_MATCH;
+    }
     return NO_MATCH;
   }
 
