@@ -1,0 +1,2 @@
+// The least that a Bun binary can do and still show that it ran.
+console.log("empty");
