@@ -170,15 +170,16 @@ onEachRuntime("view", (make) => {
     const seen = (count) => until(() => linesIn(running.out).length === count);
     await seen(1);
     writeFileSync(path, at(3, "b") + at(3, "longer than before"));
-    await seen(4);
+    await seen(3);
     renameSync(path, `${path}.1`);
     appendFileSync(`${path}.1`, at(4, "c"));
     writeFileSync(path, at(5, "d"));
-    await seen(6);
+    await seen(5);
+    expect(running.err).toContain("was truncated");
     running.child.kill("SIGTERM");
     expect([await running.status, messages({ events: eventsIn(running.out) })]).toEqual([
       0,
-      ["a", expect.stringContaining("was truncated"), "b", "longer than before", "c", "d"],
+      ["a", "b", "longer than before", "c", "d"],
     ]);
   });
 
