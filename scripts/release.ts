@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build, ROOT, type Target } from "./build.ts";
 
-/** Each file, and the npm package that has Bun's executable for it. */
+/** Each file, and the npm package that has Bun's executable for it. The Linux x64 one needs no AVX. */
 const RELEASES = {
   "rtrace-linux-x64": "linux-x64",
   "rtrace-linux-arm64": "linux-aarch64",
