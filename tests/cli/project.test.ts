@@ -1,0 +1,86 @@
+// The parts of the project that are not code agree with the code.
+import { describe, expect, test } from "bun:test";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { COMMANDS } from "../../cli/commands.ts";
+import { generatedFiles } from "../../scripts/generate.ts";
+import { linesIn, ROOT, Rtrace } from "../harness.ts";
+
+const read = (path) => readFileSync(join(ROOT, path), "utf8");
+
+test("generated files are as npm run generate writes them", async () => {
+  const files = await generatedFiles();
+  const stale = files.filter(([path, text]) => readFileSync(path, "utf8") !== text);
+  expect(files).not.toBeEmpty();
+  expect(stale.map(([path]) => relative(ROOT, path))).toEqual([]);
+});
+
+test("Deno has each task that npm has", () => {
+  const scripts = Object.keys(JSON.parse(read("package.json")).scripts).filter((name) => !name.startsWith("pre"));
+  expect(Object.keys(JSON.parse(read("deno.json")).tasks).sort()).toEqual(scripts.sort());
+});
+
+describe("providers", () => {
+  const names = readdirSync(join(ROOT, "lib/provider/definitions")).map((file) => basename(file, ".toml"));
+
+  test("the built-in ones are those that have a definition", () => {
+    const listed = new Rtrace().run("providers --json").json.map(({ name }) => name);
+    expect(listed.sort()).toEqual(names.toSorted());
+  });
+
+  test.each(names)("%s has a sample that --demo plays, a section in the manual and a completion", (name) => {
+    const rtrace = new Rtrace();
+    const { events, status } = rtrace.run(`start ${name} --demo --level verbose --flags all --json --stop-on .`);
+    expect([status, events[0]?.provider]).toEqual([0, name]);
+    expect(linesIn(read("docs/providers.md"))).toContain(`## ${name}`);
+    expect(rtrace.run(["__complete", "bash", "start", name[0]]).lines).toContain(name);
+  });
+});
+
+test.each(Object.keys(COMMANDS))("%s --help has an example", (name) => {
+  const { out, status } = new Rtrace().run(`${name} --help`);
+  expect(status).toBe(0);
+  expect(out.split("\nExamples:\n")[1]).toContain(`rtrace ${name}`);
+});
+
+describe("the README's examples", () => {
+  const examples = [...read("README.md").matchAll(/^```sh\n(.*?)^```/gms)]
+    .flatMap(([, block]) => linesIn(block))
+    .filter((line) => line.startsWith("rtrace "));
+
+  test("there are some", () => expect(examples).not.toBeEmpty());
+
+  test.each(examples)("%s", (example) => {
+    const { err, status } = new Rtrace().shell(`set -o pipefail; ${example}`, { cwd: ROOT });
+    expect(status, err).toBe(0);
+  });
+});
+
+describe("relative links", () => {
+  const prose = (page) => read(page).replace(/^```.*?^```/gms, "");
+
+  /** As GitHub names them. */
+  const anchorsOf = (page) =>
+    [...prose(page).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\p{L}\p{N} _-]/gu, "")
+        .replaceAll(" ", "-"),
+    );
+
+  function resolves(page, link) {
+    const [file, anchor] = link.split("#");
+    const target = file ? join(dirname(page), file) : page;
+    return existsSync(join(ROOT, target)) && (!anchor || anchorsOf(target).includes(anchor));
+  }
+
+  test("each leads to a file, and to a heading if it names one", () => {
+    const pages = ["README.md", ...new Bun.Glob("{docs,tests}/**/*.md").scanSync(ROOT)];
+    const links = pages.flatMap((page) => {
+      const text = prose(page).replace(/`[^`\n]*`/g, "");
+      return [...text.matchAll(/\]\((?!\w+:)([^)\s]+)/g)].map(([, link]) => [page, link]);
+    });
+    expect(links).not.toBeEmpty();
+    expect(links.filter(([page, link]) => !resolves(page, link)).map((pair) => pair.join(": "))).toEqual([]);
+  });
+});
