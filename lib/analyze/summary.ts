@@ -7,7 +7,7 @@ import { Histogram, type Spread } from "./histogram.ts";
 import { type Lookup, Lookups, SUCCESS, UNANSWERED } from "./lookups.ts";
 import { type Outlier, outliers } from "./outliers.ts";
 import { type Bucket, Timeline } from "./timeline.ts";
-import { MOST_HOSTS, momentOf, Troubles } from "./troubles.ts";
+import { MOST_HOSTS, Troubles } from "./troubles.ts";
 
 const MOST_FUNCTIONS = 1 << 14;
 const MOST_DESTINATIONS = 4096;
@@ -29,7 +29,10 @@ export interface Summary<T = string> extends Bucket {
     level: LevelName;
     provider?: string;
     function?: string;
+    /** The first of the group. */
     message: string;
+    /** Others in it have other numbers or addresses. */
+    varies: boolean;
     note?: string;
     count: number;
     first?: T;
@@ -60,6 +63,30 @@ interface FunctionCounts {
   durations: Histogram | undefined;
 }
 
+interface Axis {
+  timeline: Timeline;
+  events: number;
+  first: Moment & { time: number };
+  last: Moment & { time: number };
+}
+
+function newAxis(): Axis {
+  const end = (time: number): Axis["first"] => ({ time, stamp: NO_TIME, seconds: 0, nanos: 0 });
+  return {
+    timeline: new Timeline(),
+    events: 0,
+    first: end(Number.POSITIVE_INFINITY),
+    last: end(Number.NEGATIVE_INFINITY),
+  };
+}
+
+function moveEnd(end: Axis["first"], time: number, batch: Batch, row: number): void {
+  end.time = time;
+  end.stamp = batch.stamps[row];
+  end.seconds = batch.seconds[row];
+  end.nanos = batch.nanos[row];
+}
+
 function top<T>(items: Iterable<T>, weight: (item: T) => number): T[] {
   return [...items].sort((a, b) => weight(b) - weight(a)).slice(0, LISTED);
 }
@@ -67,11 +94,8 @@ function top<T>(items: Iterable<T>, weight: (item: T) => number): T[] {
 /** Gathers a summary in bounded memory. */
 export class Summarizer {
   private readonly totals = { events: 0, warnings: 0, errors: 0, lost: 0, gaps: 0 };
-  private readonly timeline = new Timeline();
-  /** Times with a date and times without cannot share an axis, so it takes the kind that comes first. */
-  private dated: boolean | undefined;
-  private first = { time: Number.POSITIVE_INFINITY, stamp: NO_TIME, seconds: 0, nanos: 0 };
-  private last = { time: Number.NEGATIVE_INFINITY, stamp: NO_TIME, seconds: 0, nanos: 0 };
+  /** Times with a date and times without cannot share an axis, so the one with more events is shown. */
+  private readonly axes = { dated: newAxis(), undated: newAxis() };
   private readonly troubles = new Troubles();
   private readonly functions = new Map<string, FunctionCounts>();
   private readonly bySite = new SiteCache((site) => this.countsFor(site));
@@ -87,8 +111,6 @@ export class Summarizer {
   }
 
   add(batch: Batch): void {
-    let earliest = ABSENT;
-    let latest = ABSENT;
     for (let row = 0; row < batch.length; row++) {
       const site = batch.sites[row];
       if (site.kind === "lost" || isTrouble(site.level) || batch.details[row] !== undefined) {
@@ -106,24 +128,21 @@ export class Summarizer {
 
       const stamp = batch.stamps[row];
       if (stamp === NO_TIME) continue;
-      this.dated ??= (stamp & CLOCK_MASK) <= YEARLESS;
-      if (this.dated !== (stamp & CLOCK_MASK) <= YEARLESS) continue;
+      const axis = (stamp & CLOCK_MASK) <= YEARLESS ? this.axes.dated : this.axes.undated;
       const time = batch.time(row);
-      this.timeline.add(time, site.level);
-      if (time < this.first.time) [this.first.time, earliest] = [time, row];
-      if (time >= this.last.time) {
-        this.last.time = time;
-        latest = row;
-      }
+      axis.events++;
+      axis.timeline.add(time, site.level);
+      if (time < axis.first.time) moveEnd(axis.first, time, batch, row);
+      if (time >= axis.last.time) moveEnd(axis.last, time, batch, row);
     }
-    if (earliest !== ABSENT) Object.assign(this.first, momentOf(batch, earliest));
-    if (latest !== ABSENT) Object.assign(this.last, momentOf(batch, latest));
   }
 
   /** `show` turns each time into the form wanted. */
   finish<T>(show: (moment: Moment) => T): Summary<T> {
     this.lookups.end();
-    const { first, last, acm, hosts } = this;
+    const { acm, hosts } = this;
+    const { dated, undated } = this.axes;
+    const { first, last, timeline } = dated.events >= undated.events ? dated : undated;
     const at = (moment: Moment): T | undefined => (moment.stamp === NO_TIME ? undefined : show(moment));
     const groups = this.troubles.ranked();
     const functions = [...this.functions.values()].filter(({ site }) => site.function !== undefined);
@@ -137,11 +156,12 @@ export class Summarizer {
       first: at(first),
       last: at(last),
       seconds: timed ? Math.round((last.time - first.time) * 1e6) / 1e6 : 0,
-      trouble: groups.slice(0, LISTED).map(({ site, message, note, count, first, last, hosts }) => ({
+      trouble: groups.slice(0, LISTED).map(({ site, message, varies, note, count, first, last, hosts }) => ({
         level: levelName(site.level),
         provider: site.provider,
         function: site.function,
         message,
+        varies,
         note,
         count,
         first: at(first),
@@ -167,7 +187,7 @@ export class Summarizer {
               failing: top(this.failing.values(), ({ count }) => count),
             },
       hosts: hosts.size < 2 ? undefined : { count: hosts.size, differing: outliers(hosts, groups) },
-      timeline: timed ? this.timeline.parts(first.time, last.time, TIMELINE_PARTS) : [],
+      timeline: timed ? timeline.parts(first.time, last.time, TIMELINE_PARTS) : [],
     };
   }
 

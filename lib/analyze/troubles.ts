@@ -16,6 +16,7 @@ export interface Trouble {
   site: Site;
   /** The first of them. */
   message: string;
+  varies: boolean;
   note: string | undefined;
   count: number;
   first: Moment;
@@ -24,11 +25,12 @@ export interface Trouble {
 }
 
 /** Any word with a digit in it varies. A code's meaning is in the note, which keeps two codes apart. */
-function shapeOf(message: string): string {
-  return message.slice(0, LONGEST_SAMPLE).replace(/[\w:.]*\d[\w:.]*/g, "#");
+function sampleOf(whole: string): { message: string; shape: string } {
+  const message = whole.slice(0, LONGEST_SAMPLE);
+  return { message, shape: message.replace(/[\w:.]*\d[\w:.]*/g, "#") };
 }
 
-export function momentOf(batch: Batch, row: number): Moment {
+function momentOf(batch: Batch, row: number): Moment {
   return { stamp: batch.stamps[row], seconds: batch.seconds[row], nanos: batch.nanos[row] };
 }
 
@@ -36,7 +38,7 @@ export class Troubles {
   private readonly groups: Trouble[] = [];
   /** Events of shapes that there was no more room for. */
   ungrouped = 0;
-  private readonly shapes = new Memo(shapeOf);
+  private readonly samples = new Memo(sampleOf);
   private readonly byKey = new Map<string, Map<string, Trouble[]>>();
   private readonly bySite = new SiteCache(({ level, provider, function: name, file, line }) => {
     const key = `${level} ${provider} ${name} ${file} ${line}`;
@@ -61,7 +63,7 @@ export class Troubles {
 
   add(batch: Batch, row: number): void {
     const shapes = this.bySite.get(batch.sites[row]);
-    const shape = this.shapes.get(batch.bytes, batch.from[row], batch.to[row]);
+    const { message, shape } = this.samples.get(batch.bytes, batch.from[row], batch.to[row]);
     const note = batch.details[row]?.note;
     let group = shapes.get(shape)?.find((known) => known.note === note);
     if (group === undefined) {
@@ -69,10 +71,10 @@ export class Troubles {
         this.ungrouped++;
         return;
       }
-      const message = batch.message(row).slice(0, LONGEST_SAMPLE);
       group = {
         site: batch.sites[row],
         message,
+        varies: false,
         note,
         count: 0,
         first: momentOf(batch, row),
@@ -83,6 +85,7 @@ export class Troubles {
       shapes.set(shape, [...(shapes.get(shape) ?? []), group]);
     }
     group.count++;
+    group.varies ||= message !== group.message;
     group.last = momentOf(batch, row);
     const host = batch.hosts[row];
     if (host !== undefined && group.hosts.size < MOST_HOSTS) group.hosts.add(host);

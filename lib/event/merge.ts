@@ -5,6 +5,9 @@ import { DECIMALS_MASK, NO_TIME } from "./time.ts";
 /** The most rows in one merged batch. */
 const MERGED_ROWS = 4096;
 
+/** Where a lane moves what still waits. All lanes share one, since there can be thousands. */
+let spare = new Batch();
+
 /** One source's events, waiting for their turn. They leave in the order in which they came, whatever their times. */
 export class Lane {
   batch = new Batch();
@@ -15,7 +18,6 @@ export class Lane {
   keys: number[] = [];
   /** The place of the newest row. An event without a time stays with the one before it. */
   newest = Number.NEGATIVE_INFINITY;
-  private spare = new Batch();
 
   constructor(readonly rank: number) {}
 
@@ -49,10 +51,10 @@ export class Lane {
   }
 
   private dropTaken(): void {
-    const rest = this.spare.clear();
+    const rest = spare.clear();
     rest.appendAll(this.batch, this.next);
     this.keys.copyWithin(0, this.next, this.batch.length);
-    this.spare = this.batch;
+    spare = this.batch;
     this.batch = rest;
     this.next = 0;
   }

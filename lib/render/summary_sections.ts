@@ -19,8 +19,8 @@ export function headline({ events, errors, warnings, lost, gaps, seconds }: Summ
   return `${counted(events, "event")}${span}: ${counted(errors, "error")}, ${counted(warnings, "warning")}, ${lossText({ lost, gaps })}`;
 }
 
-export function troubleText({ message, note }: Summary["trouble"][number]): string {
-  return message.split("\n")[0] + (note ? ` (${note})` : "");
+export function troubleText({ message, varies, note }: Summary["trouble"][number]): string {
+  return (varies ? "like: " : "") + message.split("\n")[0] + (note ? ` (${note})` : "");
 }
 
 function spreadText({ p50, p90, p99, max }: Spread): string {

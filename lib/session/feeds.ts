@@ -26,6 +26,7 @@ function stampUntimed(batch: Batch): void {
 /** A session's live sources, as one stream in the order of time. */
 export class Feeds {
   private readonly merge = new Merge();
+  private lastUrgent = Number.NEGATIVE_INFINITY;
   private readonly lanes = new Map<Feed, Lane>();
 
   constructor(private readonly deliver: (batch: Batch) => void) {}
@@ -44,7 +45,8 @@ export class Feeds {
   turn(congested: boolean): number {
     const start = nowSeconds();
     let until = start - HOLD_MS / 1000;
-    let wait = POLL_MS;
+    // A kernel buffer or terminal that was busy a moment ago can fill up soon. A file is better left to gather a batch.
+    let wait = Math.min(POLL_MS, 1 + (performance.now() - this.lastUrgent) / 4);
     for (const [feed, lane] of this.lanes) {
       if (feed.patient && congested) {
         wait = Math.min(wait, 2);
@@ -53,8 +55,8 @@ export class Feeds {
       let reads = 0;
       while (reads < READS_A_TURN && this.read(feed, lane)) reads++;
       if (reads === READS_A_TURN) until = Math.max(Math.min(until, lane.newest), start - LONGEST_HOLD_MS / 1000);
-      // A busy kernel buffer or terminal fills up soon. A file is better left to gather a batch.
-      if (reads > 0) wait = Math.min(wait, reads === READS_A_TURN ? 0 : feed.patient ? POLL_MS - 1 : 1);
+      if (reads > 0 && !feed.patient) this.lastUrgent = performance.now();
+      if (reads > 0) wait = Math.min(wait, reads === READS_A_TURN ? 0 : feed.patient ? POLL_MS : 1);
     }
     this.release(until);
     return this.merge.lanes.some((lane) => lane.waiting > 0) ? Math.min(wait, HOLD_MS) : wait;

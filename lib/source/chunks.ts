@@ -8,7 +8,7 @@ export const CHUNK_SIZE = 256 << 10;
 /** Code runs slowly until it is compiled, and the first lines should not wait for many others. */
 const FIRST_CHUNK_SIZE = 4096;
 /** How often a quiet source is looked at. It bounds the delay of a live line, and the cost of an idle session. */
-export const POLL_MS = 25;
+export const POLL_MS = 40;
 /** In a stream of chunks: nothing more for now. */
 export const IDLE = new Uint8Array(0);
 

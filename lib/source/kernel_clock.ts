@@ -21,15 +21,22 @@ function wallAtTick(): number {
   return now * 1000;
 }
 
-/** Microseconds to add to the kernel's clock, given a way to read it, and how long the reading took. */
-function compare(readKernel: () => number | undefined): { offset: number; doubt: number } | undefined {
-  const wall = wallAtTick();
-  const start = performance.now();
-  const kernel = readKernel();
-  const doubt = (performance.now() - start) * 1000;
-  return kernel === undefined || Number.isNaN(kernel)
-    ? undefined
-    : { offset: Math.round(wall + doubt / 2 - kernel), doubt };
+/** A measurement that took longer was interrupted, and is tried again. */
+const GOOD_DOUBT_MICROS = 2000;
+
+/** Microseconds to add to the kernel's clock, given a way to read it: the quickest of at most `tries` readings. */
+function compare(readKernel: () => number | undefined, tries: number): number | undefined {
+  let best = { offset: Number.NaN, doubt: Number.POSITIVE_INFINITY };
+  for (let left = tries; left > 0 && best.doubt > GOOD_DOUBT_MICROS; left--) {
+    const wall = wallAtTick();
+    const start = performance.now();
+    const kernel = readKernel();
+    if (kernel === undefined || Number.isNaN(kernel)) return undefined;
+    // The wall clock also shows an interruption before `start`.
+    const doubt = Math.max((performance.now() - start) * 1000, Date.now() * 1000 - wall);
+    if (doubt < best.doubt) best = { offset: Math.round(wall + doubt / 2 - kernel), doubt };
+  }
+  return best.offset;
 }
 
 /** Each trace buffer's statistics say what its clock shows now. */
@@ -37,8 +44,9 @@ function fromTracefs(buffer: string | undefined): number | undefined {
   if (buffer === undefined || !peek(`${buffer}/trace_clock`)?.includes("[local]")) return undefined;
   const stats = `${buffer}/per_cpu/${namesIn(`${buffer}/per_cpu`)[0]}/stats`;
   const readKernel = (): number => Number(/now ts: *([\d.]+)/.exec(peek(stats) ?? "")?.[1]) * 1e6;
-  const tries = [1, 2, 3, 4].flatMap(() => compare(readKernel) ?? []);
-  return tries.sort((a, b) => a.doubt - b.doubt)[0]?.offset;
+  // The first reading is slow, since the code is new.
+  readKernel();
+  return compare(readKernel, 10);
 }
 
 /** Without tracefs, the only way to read the clock is to have it stamp a line. */
@@ -48,11 +56,12 @@ function fromMarker(): number | undefined {
     const next = (): string | undefined => ifPossible(() => record.toString("latin1", 0, readSync(fd, record)));
     const marker = `rtrace[${process.pid}]: reading the kernel's clock`;
     while (next() !== undefined);
-    const wall = wallAtTick();
-    writeControl("/dev/kmsg", `<15>${marker}\n`);
-    for (let text = next(); text !== undefined; text = next())
-      if (text.includes(marker)) return wall - Number(text.split(",")[2]);
-    return undefined;
+    return compare(() => {
+      writeControl("/dev/kmsg", `<15>${marker}\n`);
+      for (let text = next(); text !== undefined; text = next())
+        if (text.includes(marker)) return Number(text.split(",")[2]);
+      return undefined;
+    }, 3);
   });
 }
 
