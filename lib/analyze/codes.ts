@@ -19,6 +19,8 @@ export function parseCodes(table: string): Map<number, Code> {
 }
 
 const ERRNO_CAUSES: Record<string, string> = {
+  EAGAIN:
+    "in an IPoIB join or path lookup, the port has no subnet manager yet or has just changed; the driver tries again",
   EINVAL:
     "in an IPoIB join or path lookup, the SA refused it: compare the partition, MTU and rate with the subnet manager's",
   ETIMEDOUT:

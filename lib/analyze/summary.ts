@@ -7,7 +7,7 @@ import { Histogram, type Spread } from "./histogram.ts";
 import { type Lookup, Lookups, SUCCESS, UNANSWERED } from "./lookups.ts";
 import { type Outlier, outliers } from "./outliers.ts";
 import { type Bucket, Timeline } from "./timeline.ts";
-import { MOST_HOSTS, Troubles } from "./troubles.ts";
+import { MOST_HOSTS, momentOf, Troubles, widen } from "./troubles.ts";
 
 const MOST_FUNCTIONS = 1 << 14;
 const MOST_DESTINATIONS = 4096;
@@ -23,6 +23,8 @@ export interface Summary<T = string> extends Bucket {
   lost: number;
   /** Losses of unknown size. */
   gaps: number;
+  /** Lines in no shape that rtrace knows. They count as events, without a level. */
+  unknown: number;
   /** Equal parts of the time from `first` to `last`. */
   timeline: Bucket[];
   trouble: {
@@ -52,7 +54,7 @@ export interface Summary<T = string> extends Bucket {
     latency_ms: Spread;
     /** Of those that went to the fabric. */
     uncached_latency_ms: Spread;
-    failing: { destination: string; status: string; count: number }[];
+    failing: { destination: string; status: string; count: number; first?: T; last?: T }[];
   };
   hosts?: { count: number; differing: Outlier[] };
 }
@@ -93,7 +95,7 @@ function top<T>(items: Iterable<T>, weight: (item: T) => number): T[] {
 
 /** Gathers a summary in bounded memory. */
 export class Summarizer {
-  private readonly totals = { events: 0, warnings: 0, errors: 0, lost: 0, gaps: 0 };
+  private readonly totals = { events: 0, warnings: 0, errors: 0, lost: 0, gaps: 0, unknown: 0 };
   /** Times with a date and times without cannot share an axis, so the one with more events is shown. */
   private readonly axes = { dated: newAxis(), undated: newAxis() };
   private readonly troubles = new Troubles();
@@ -103,7 +105,10 @@ export class Summarizer {
   private readonly lookups = new Lookups((lookup) => this.addLookup(lookup));
   private readonly acm = { lookups: 0, cached: 0, failed: 0, unanswered: 0 };
   private readonly latencies = { all: new Histogram(), uncached: new Histogram() };
-  private readonly failing = new Map<string, { destination: string; status: string; count: number }>();
+  private readonly failing = new Map<
+    string,
+    { destination: string; status: string; count: number; first: Moment; last: Moment }
+  >();
 
   /** `hosts` are those that were asked, so that one without any event can stand out. */
   constructor(hosts: string[] = []) {
@@ -117,6 +122,7 @@ export class Summarizer {
         if (!this.addRare(batch, row)) continue;
       }
       this.totals.events++;
+      if (site.kind === "raw") this.totals.unknown++;
       const counts = this.bySite.get(site);
       counts.count++;
       if (batch.durations[row] !== ABSENT) {
@@ -184,7 +190,11 @@ export class Summarizer {
               hit_rate: acm.cached / acm.lookups,
               latency_ms: this.latencies.all.spread(),
               uncached_latency_ms: this.latencies.uncached.spread(),
-              failing: top(this.failing.values(), ({ count }) => count),
+              failing: top(this.failing.values(), ({ count }) => count).map((failure) => ({
+                ...failure,
+                first: at(failure.first),
+                last: at(failure.last),
+              })),
             },
       hosts: hosts.size < 2 ? undefined : { count: hosts.size, differing: outliers(hosts, groups) },
       timeline: timed ? timeline.parts(first.time, last.time, TIMELINE_PARTS) : [],
@@ -205,7 +215,8 @@ export class Summarizer {
       totals[level <= ERROR ? "errors" : "warnings"]++;
       this.troubles.add(batch, row);
     }
-    if (detail?.status !== undefined) this.addLookup({ ...detail, status: detail.status, latency: detail.latency_ms });
+    if (detail?.status !== undefined)
+      this.addLookup({ ...detail, ...momentOf(batch, row), status: detail.status, latency: detail.latency_ms });
     return true;
   }
 
@@ -222,7 +233,15 @@ export class Summarizer {
     if (isTrouble(level)) bucket[level <= ERROR ? "errors" : "warnings"]++;
   }
 
-  private addLookup({ cached, status, latency, destination = "?" }: Partial<Lookup> & { status: string }): void {
+  private addLookup({
+    cached,
+    status,
+    latency,
+    destination = "?",
+    stamp,
+    seconds,
+    nanos,
+  }: Partial<Lookup> & Moment & { status: string }): void {
     const { acm, latencies } = this;
     acm.lookups++;
     if (cached) acm.cached++;
@@ -231,7 +250,9 @@ export class Summarizer {
     if (status === SUCCESS) return;
     acm[status === UNANSWERED ? "unanswered" : "failed"]++;
     const key = `${destination} ${status}`;
-    const failure = this.failing.get(key) ?? { destination, status, count: 0 };
+    const made = { stamp, seconds, nanos };
+    const failure = this.failing.get(key) ?? { destination, status, count: 0, first: made, last: made };
+    widen(failure, made);
     if (failure.count++ === 0 && this.failing.size < MOST_DESTINATIONS) this.failing.set(key, failure);
   }
 }

@@ -137,7 +137,7 @@ function raise(
   const why = reload ? `${program} was started without ${state.optionsPath}, so ` : "";
   return {
     findings: [{ flags, state: "filtered", how: `${how}, by a restart` }],
-    consent: `${why}this level needs a restart of ${program} now and another at the end; each costs it ${restart.cost}`,
+    consent: `${why}this level needs a restart of ${program} now and another at the end; each time it loses ${restart.cost}`,
     steps: [restartStep(definition, state, settings)],
   };
 }

@@ -1,7 +1,7 @@
 import type { Summary } from "../analyze/summary.ts";
 import { grouped } from "../units.ts";
 import { ONE_LINE } from "./escape.ts";
-import { headline, type Section, sectionsOf, troubleText } from "./summary_sections.ts";
+import { headline, remarksOn, type Section, sectionsOf, troubleText } from "./summary_sections.ts";
 
 const STYLE = `
 :root { color-scheme: light dark; --dim: #777; --bar: #7d93b2; --error: #d8363a; --warning: #c27a00; }
@@ -86,6 +86,9 @@ export function summaryHtml(summary: Summary, sources: string): string {
 <style>${STYLE}</style>
 <h1>${escaped(headline(summary))}</h1>
 <p class="dim">rtrace summary of ${escaped(sources)}</p>
+${remarksOn(summary)
+  .map((remark) => `<p class="dim">${escaped(remark)}</p>`)
+  .join("")}
 ${[chart(summary), troubleSection(summary), ...sectionsOf(summary).map((part) => section(part))].join("\n")}
 </html>
 `;

@@ -23,6 +23,18 @@ export function troubleText({ message, varies, note }: Summary["trouble"][number
   return (varies ? "like: " : "") + message.split("\n")[0] + (note ? ` (${note})` : "");
 }
 
+/** What the figures leave out, and where to look next. */
+export function remarksOn({ unknown, acm, functions, trouble }: Summary): string[] {
+  const code = trouble.map(({ note }) => /^E[A-Z]+$/.exec(note ?? "")?.[0]).find(Boolean);
+  return [
+    code && `for the usual cause: rtrace explain ${code}`,
+    unknown > 0 && `${counted(unknown, "line")} of no known shape, or wrapped by a mailer; rtrace view shows them`,
+    !acm &&
+      functions.some(({ provider }) => provider === "acm") &&
+      "no lookups here: ibacm logs them, failed or not, only at level verbose",
+  ].filter((remark) => typeof remark === "string");
+}
+
 function spreadText({ p50, p90, p99, max }: Spread): string {
   return `p50 ${p50}, p90 ${p90}, p99 ${p99}, max ${max} ms`;
 }
@@ -44,8 +56,13 @@ function acmSection({
       `latency: ${spreadText(latency_ms)}`,
       ...(cached > 0 && cached < lookups ? [`without the cache: ${spreadText(uncached_latency_ms)}`] : []),
     ],
-    head: ["failed", "destination", "status"],
-    rows: failing.map(({ count, destination, status }) => [grouped(count), destination, status]),
+    head: ["failed", "destination", "status", "first", "last"],
+    rows: failing.map(({ count, destination, status, first = "", last = "" }) => [
+      grouped(count),
+      destination,
+      status,
+      ...[first, last].map((time) => time.replace(/\.\d+$/, "")),
+    ]),
     numbers: [0],
   };
 }
@@ -53,6 +70,7 @@ function acmSection({
 /** All but the trouble and the timeline, which each medium draws in its own way. */
 export function sectionsOf({ hosts, acm, calls, functions }: Summary): Section[] {
   const sections: (Section | undefined)[] = [
+    acm && acmSection(acm),
     hosts && {
       title: "Hosts",
       lines: [
@@ -69,7 +87,6 @@ export function sectionsOf({ hosts, acm, calls, functions }: Summary): Section[]
       ]),
       numbers: [1, 2],
     },
-    acm && acmSection(acm),
     {
       title: "Calls, by total time",
       lines: [],

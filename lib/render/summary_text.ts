@@ -5,7 +5,7 @@ import { counted, grouped } from "../units.ts";
 import { BOLD, DIM, type Paint, troubleColor } from "./color.ts";
 import { ONE_LINE } from "./escape.ts";
 import { LEVEL_LABELS } from "./pretty.ts";
-import { headline, type Section, sectionsOf, troubleText } from "./summary_sections.ts";
+import { headline, remarksOn, type Section, sectionsOf, troubleText } from "./summary_sections.ts";
 import { fit, table, widthOf } from "./table.ts";
 
 /** Few enough that it all fits on one screen. */
@@ -14,6 +14,11 @@ const BARS = " ▁▂▃▄▅▆▇█";
 const INDENT = "  ";
 
 const safe = (text: string): string => ONE_LINE.text(text);
+
+/** Where room is short, a GID first gives up its zeros. */
+function shortened(text: string, width: number): string {
+  return text.length > width ? text.replace(/(?::0000){2,}:/g, "::") : text;
+}
 
 function troubleLines(
   { trouble, other_trouble, first: start = "", last: end = "" }: Summary,
@@ -33,7 +38,7 @@ function troubleLines(
     const when = first && last && (first === last ? `at ${time(first)}` : `${time(first)} to ${time(last)}`);
     const where = [provider, name && `${name}()`].filter(Boolean).join(" ");
     const about = [where, when, hosts && hosts > 1 && `on ${hosts} hosts`].filter(Boolean).join(", ");
-    const text = `${LEVEL_LABELS[level].padEnd(5)} ${fit(safe(troubleText(group)), width - lead)}`;
+    const text = `${LEVEL_LABELS[level].padEnd(5)} ${fit(safe(shortened(troubleText(group), width - lead)), width - lead)}`;
     return [
       `${counts[index].padStart(countWidth)} ${paint(troubleColor(level), text)}`,
       " ".repeat(lead) + paint(DIM, fit(safe(about), width - lead)),
@@ -89,9 +94,13 @@ function packed(blocks: string[][], width: number): string[][] {
 
 /** A summary for a terminal of some width. In a pipe the width is infinite, and nothing is cut. */
 export function summaryText(summary: Summary, width: number, paint: Paint): string {
-  const drawn = Number.isFinite(width) ? width : 100;
+  const drawn = Number.isFinite(width) ? width : 80;
   const blocks = [
-    [paint(BOLD, headline(summary)), ...troubleLines(summary, width, paint)],
+    [
+      paint(BOLD, headline(summary)),
+      ...troubleLines(summary, width, paint),
+      ...remarksOn(summary).map((remark) => paint(DIM, remark)),
+    ],
     timelineLines(summary, drawn, paint),
     ...packed(
       sectionsOf(summary).map((section) => sectionLines(section, width, paint)),

@@ -49,7 +49,7 @@ export interface SessionOptions {
 
 export function consentError(costs: string[]): TraceError {
   return new TraceError(costs.join("\n"), {
-    hint: "nothing was changed; add --restart to allow it, or leave out --level",
+    hint: "nothing was changed; add --restart to allow it, or ask for no more than it logs now",
   });
 }
 

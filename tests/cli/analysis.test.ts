@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CAPTURES, onEachRuntime, scratch } from "../harness.ts";
+import { CAPTURES, fileWith, onEachRuntime, scratch } from "../harness.ts";
 
 const ACM = join(CAPTURES, "ibacm/sim-level2.log");
 const KPROBES = join(CAPTURES, "tracefs/ipoib-packets-kprobes.txt");
@@ -97,7 +97,13 @@ onEachRuntime("summary", (make) => {
       failed: 4,
       latency_ms: { p50: 0, max: 1 },
     });
-    expect(json.acm.failing).toContainEqual({ destination: "gone01", status: "ENODATA", count: 1 });
+    expect(json.acm.failing).toContainEqual({
+      destination: "gone01",
+      status: "ENODATA",
+      count: 1,
+      first: "2027-01-02T14:54:44.039Z",
+      last: "2027-01-02T14:54:44.039Z",
+    });
     expect(json.trouble.find((group) => group.function === "acm_resolve_response")).toMatchObject({
       count: 3,
       note: "ENODATA",
@@ -131,6 +137,25 @@ onEachRuntime("summary", (make) => {
     expect(readFileSync(page, "utf8")).toContain("&#60;script&#62;alert(1)");
     expect(readFileSync(page, "utf8")).not.toMatch(/<script|src=|href=/);
     expect(make().run(`summary --html ${page}`, { input }).err).toContain("--force");
+  });
+
+  test("keeps interfaces and partitions apart, and marks a group whose lines differ", () => {
+    const join = (device, pkey, last) =>
+      `[    9.100000] ${device}: multicast join failed for ff12:401b:${pkey}:0000:0000:0000:0000:000${last}, status -22\n`;
+    const log = join("ib0", 8001, 1) + join("ib0", 8001, 2) + join("ib0", 8002, 1) + join("ib1", 8001, 1);
+    const { trouble } = make().run(["summary", "--json", fileWith(log)]).json;
+    expect(trouble.map(({ count, varies }) => [count, varies])).toEqual([
+      [2, true],
+      [1, false],
+      [1, false],
+    ]);
+  });
+
+  test("draws the clock that most events have, and says what it cannot show", () => {
+    const acm = "2027-01-02T14:00:01.000: acm_server: started\n2027-01-02T14:00:09.000: acm_server: started\n";
+    const path = fileWith(`[    1.000000] Command line: quiet panic=-1\nsome prose\n${acm}`);
+    expect(make().run(["summary", "--json", path]).json).toMatchObject({ seconds: 8, errors: 0, unknown: 1 });
+    expect(make().run(["summary", path]).out).toMatch(/1 line of no known shape.*\nno lookups here/);
   });
 
   test("of nothing", () => {

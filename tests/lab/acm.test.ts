@@ -36,7 +36,7 @@ fabricSuite("ibacm at level 0", () => {
   test("without --restart nothing is touched", () => {
     expect(kept("refused").status).toBe(1);
     expect(kept("refused").err).toMatch(
-      /needs a restart of ibacm now and another at the end; each costs it its cache.*\n.*--restart/,
+      /needs a restart of ibacm now and another at the end; each time it loses its cache.*\n.*--restart/,
     );
     expect(kept.file("asked")).toContain("Restart? [y/N]");
     expect(kept("dry").out).toContain("log_level 2");

@@ -73,6 +73,16 @@ function guardianOf(journalEnv) {
     .filter((pid) => environOf(pid).includes(journalEnv));
 }
 
+/** Wine hands every child its own stderr, so only stdout can be expected to close while the recorder lives. */
+async function detach(rtrace, args) {
+  const starter = rtrace.start(args);
+  await until(
+    () => starter.child.exitCode !== null && starter.child.stdout.readableEnded && starter.err.includes("is recording"),
+  );
+  expect(starter.child.exitCode).toBe(0);
+  return starter.err;
+}
+
 function etwTests(system) {
   test.each([
     ["ibsp", "conn", "156a98a5:4:0x101", "io --level verbose", "156a98a5:5:0x1001"],
@@ -80,10 +90,7 @@ function etwTests(system) {
   ])("create, start, follow, update, status and stop for %s", async (provider, flags, first, update, second) => {
     const { rtrace, tool, symbols } = machine(system, { ETW_ROUNDS: "0" });
     expect(rtrace.run(`create run ${provider} --flags ${flags} ${symbols}`).status).toBe(0);
-    expect(rtrace.run("start run --detach")).toMatchObject({
-      status: 0,
-      err: expect.stringContaining("run is recording"),
-    });
+    await detach(rtrace, "start run --detach");
     expect(tool()).toEqual([`rtrace-run ${first}`]);
     const follower = rtrace.start("follow run --json");
     await until(() => follower.out.includes("no path to port"));
@@ -165,18 +172,18 @@ function etwTests(system) {
     });
     expect(rtrace.run("start ibsp --name theirs").err).toContain("rtrace did not start it");
     expect(tool()).toEqual(before);
-    expect(rtrace.run("start ipoib --borrow --layout 2005 --flags send,recv --detach").status).toBe(0);
+    await detach(rtrace, "start ipoib --borrow --layout 2005 --flags send,recv --detach");
     expect(tool().slice(-3)).toEqual(["Mellanox-Kernel", "rtrace-theirs", "rtrace-ipoib 3f9bc73d:4:0xc"]);
     expect(rtrace.run("update ipoib --level verbose").status).toBe(0);
     expect(rtrace.run("stop").err).toContain("back to Mellanox-Kernel");
     expect(tool()).toEqual(before);
   });
 
-  test("a .ctl file, a provider that is not registered, and an .etl file", () => {
+  test("a .ctl file, a provider that is not registered, and an .etl file", async () => {
     const { rtrace, tool } = machine(system);
     const control = system.path(fileWith("11111111-2222-3333-4444-555555555555 mine\r\n", "mine.ctl"));
     const output = system.path(join(scratch(), "x.etl"));
-    expect(rtrace.run(`start ${control} --detach -o ${output} --ring --max-size 64MiB`).err).toContain(
+    expect(await detach(rtrace, `start ${control} --detach -o ${output} --ring --max-size 64MiB`)).toContain(
       "mine is not registered",
     );
     expect(rtrace.run("update mine --flags 0x3").status).toBe(0);

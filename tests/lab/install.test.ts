@@ -68,15 +68,16 @@ suiteNeeding("Node's npm and git", has("node", "npm", ...SYSTEM_PROGRAMS))("inst
   test("npm installs from a git URL", () => {
     const [shell, source] = [npmUser(), checkout()];
     shell("git init -q; git add .; git -c user.name=test -c user.email=test@example.com commit -qm all", source);
-    // Given the URL itself, npm 11 prepares a package that has a build script by a second global install, over the first.
-    shell(`npm install -g "./$(npm pack --silent 'git+file://${source}')"`);
+    shell(`npm install -g 'git+file://${source}'`);
     rmSync(source, { recursive: true });
     expectWorking(shell);
   });
 
   test("Bun links a checkout", () => {
     const shell = userWith({ bun: process.execPath });
-    shell("bun install && bun link", checkout());
+    const source = checkout();
+    shell("bun install && bun link", source);
+    expect(shell("bun run build >&2; dist/rtrace --version", source)).toStartWith("rtrace ");
     expectWorking(shell);
   });
 
