@@ -48,7 +48,8 @@ export function settingsOf(values: Values<typeof DEFINITION>): Start["settings"]
     max_size: values["max-size"] === undefined ? undefined : parseSize(values["max-size"]),
     ring,
     stop_on: values["stop-on"],
-    output: output === undefined ? undefined : resolve(output),
+    // A plan for Windows can be made anywhere.
+    output: output === undefined || /^[a-z]:\\/i.test(output) ? output : resolve(output),
     force,
     symbols: symbols?.map((path) => resolve(path)),
     restart,

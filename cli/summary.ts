@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { Summarizer } from "../lib/analyze/summary.ts";
-import { attempt } from "../lib/error.ts";
+import { attempt, usageError } from "../lib/error.ts";
+import { isSameFile } from "../lib/host/files.ts";
 import { fullOpening, type Moment, momentText } from "../lib/render/clock.ts";
 import { jsonTime } from "../lib/render/json.ts";
 import { summaryHtml } from "../lib/render/summary_html.ts";
@@ -25,6 +26,8 @@ export default defineCommand({
   async run({ values, operands, self }) {
     const { html, force, json } = values;
     const display = displayOf(values);
+    if (operands.some((input) => isSameFile(input, html)))
+      throw usageError(`${html} is one of the inputs`, "name another file for --html");
     requireNewOutput({ output: html, force });
     const reading = new Reading(values, operands, display, true);
     const stream = await reading.open(operands, self);

@@ -6,7 +6,7 @@ import { didYouMean, TraceError } from "./error.ts";
 import { type Batch, chain, type Stage } from "./event/batch.ts";
 import { Calls } from "./event/calls.ts";
 import { mergeStreams } from "./event/merge.ts";
-import { CLOCK_MASK, NO_TIME, YEARLESS } from "./event/time.ts";
+import { CLOCK_MASK, DAY, DAYLESS, INSTANT, NO_TIME, YEARLESS } from "./event/time.ts";
 import { ifPossible } from "./host/files.ts";
 import { breathe, sleep } from "./host/runtime.ts";
 import { POLL_MS } from "./source/chunks.ts";
@@ -56,20 +56,30 @@ export async function* interpreted(stream: AsyncIterable<Batch>, options: ReadOp
   if (missing) options.notify?.(missing);
 }
 
-/** Says so if an input's times cannot be compared with those of the one before. */
-function clockWatch(options: ReadOptions): (stream: AsyncIterable<Batch>, name: string) => AsyncGenerator<Batch> {
-  const firsts = new Map<boolean, string>();
+/** A guessed year that puts a log this far from a dated one is likely to be wrong. */
+const FAR_SECONDS = 300 * DAY;
+
+/** Says so if an input's times cannot be compared with those of another. */
+function clockWatch({ notify }: ReadOptions): (stream: AsyncIterable<Batch>, name: string) => AsyncGenerator<Batch> {
+  const firsts = new Map<number, { name: string; time: number }>();
+  const compare = (): void => {
+    const [dated, yearless, undated] = [INSTANT, YEARLESS, DAYLESS].map((clock) => firsts.get(clock));
+    const placed = dated ?? yearless;
+    if (placed && undated)
+      notify?.(`${undated.name} has no dates, so it cannot be merged with ${placed.name} and comes first`);
+    if (dated && yearless && Math.abs(dated.time - yearless.time) > FAR_SECONDS)
+      notify?.(
+        `${yearless.name} has no years, and its file's date puts it far from ${dated.name}; if they belong together, set that date with touch -d`,
+      );
+  };
   return async function* (stream, name) {
     let seen = false;
     for await (const batch of stream) {
-      const stamp = seen ? undefined : batch.stamps.subarray(0, batch.length).find((found) => found !== NO_TIME);
-      if (stamp !== undefined) {
+      const row = seen ? -1 : batch.stamps.subarray(0, batch.length).findIndex((stamp) => stamp !== NO_TIME);
+      if (row >= 0) {
         seen = true;
-        firsts.set((stamp & CLOCK_MASK) <= YEARLESS, name);
-        if (firsts.size === 2)
-          options.notify?.(
-            `${firsts.get(false)} has no dates, so it cannot be merged with ${firsts.get(true)} and comes first`,
-          );
+        firsts.set(Math.min(batch.stamps[row] & CLOCK_MASK, DAYLESS), { name, time: batch.time(row) });
+        compare();
       }
       yield batch;
     }

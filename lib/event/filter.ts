@@ -93,6 +93,11 @@ export class Filter implements Stage {
     return [
       this.unrecognised > 0 && `the filters hid ${counted(this.unrecognised, "line")} whose level is unknown`,
       unplaced > 0 && `left out ${counted(unplaced, "event")} with no time on the clock of --since or --until`,
+      this.period?.seen !== undefined &&
+        !this.period.met &&
+        (this.period.seen === "yearless"
+          ? "nothing in that period; a log without years takes them from its file's date, which touch -d can set"
+          : "nothing in that period; --since and --until take times as rtrace shows them, whatever --zone says"),
     ].filter((remark) => remark !== false);
   }
 

@@ -49,6 +49,10 @@ function parseMoment(typed: string, zone: Zone): Moment {
 export class Period implements Stage {
   /** Events left out because their clock cannot be compared with the one asked for. */
   unplaced = 0;
+  /** Some event was in the period. */
+  met = false;
+  /** What the times were like, if there were any. */
+  seen: "dated" | "yearless" | undefined;
   private readonly since: Moment | undefined;
   private readonly until: Moment | undefined;
   private readonly uptime: boolean;
@@ -84,6 +88,8 @@ export class Period implements Stage {
       this.last = this.until?.resolve(time) ?? Number.POSITIVE_INFINITY;
     }
     this.inside = time >= this.first && time <= this.last;
+    this.met ||= this.inside;
+    this.seen = clock === YEARLESS ? "yearless" : (this.seen ?? "dated");
     return this.inside;
   }
 }

@@ -1,4 +1,7 @@
+import process from "node:process";
 import { usageError } from "../error.ts";
+import { localOffset } from "../host/posix.ts";
+import { onWindows } from "../host/runtime.ts";
 
 // A stamp says how to read an event's seconds and nanoseconds: a clock in its high half, and in its low half the
 // number of decimals that the source gave. The lower a clock's number, the better it places an event.
@@ -28,9 +31,13 @@ export const LAST_SECOND = 253_402_214_400;
 export type Zone = (seconds: number) => number;
 
 export const UTC: Zone = () => 0;
-export const LOCAL: Zone = (seconds) => Math.round(new Date(seconds * 1000).getTimezoneOffset()) * -60;
+/** Date knows zones only by name, and takes a TZ such as `JST-9` or `:/etc/localtime` for UTC. */
+export const LOCAL: Zone =
+  !onWindows && /^[:/]|\d/.test(process.env.TZ ?? "")
+    ? localOffset
+    : (seconds) => Math.round(new Date(seconds * 1000).getTimezoneOffset()) * -60;
 
-function fixedOffset(text: string): number | undefined {
+export function fixedOffset(text: string): number | undefined {
   const [, sign, hours, minutes = "0"] = /^(?:UTC|GMT)?([+-])(\d\d?)(?::?([0-5]\d))?$/i.exec(text) ?? [];
   if (sign === undefined || Number(hours) > 23) return /^(Z|UTC|GMT)$/i.test(text) ? 0 : undefined;
   return (sign === "-" ? -60 : 60) * (Number(hours) * 60 + Number(minutes));

@@ -9,6 +9,7 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  statSync,
   writeSync,
 } from "node:fs";
 import { dirname } from "node:path";
@@ -93,4 +94,11 @@ export function replaceFile(path: string, content: string | Uint8Array, { durabl
   }
   // Windows cannot open a folder, and has no need to.
   if (durable) ifPossible(() => withFile(dirname(path), "r", fsyncSync));
+}
+
+export function isSameFile(...paths: [string | undefined, string | undefined]): boolean {
+  const [a, b] = paths.map((path) =>
+    path === undefined ? undefined : ifPossible(() => statSync(path, { bigint: true })),
+  );
+  return a !== undefined && a.dev === b?.dev && a.ino === b.ino;
 }

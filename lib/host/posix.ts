@@ -18,6 +18,7 @@ const libc = lazy(() =>
     tcgetattr: [["i32", "buffer"], "i32"],
     tcsetattr: [["i32", "i32", "buffer"], "i32"],
     cfmakeraw: [["buffer"], "i32"],
+    localtime_r: [["buffer", "buffer"], "u64"],
   }),
 );
 
@@ -41,6 +42,16 @@ const POLLHUP = 0x10;
 /** More than `struct termios` needs on any system. */
 const TERMIOS_SIZE = 256;
 const { O_RDONLY, O_WRONLY, O_RDWR, O_NOCTTY, O_NONBLOCK } = constants;
+
+/** `struct tm` in 64-bit words, and the place of tm_gmtoff in it. */
+const TM = { words: 8, offset: 5 };
+
+/** Seconds east of UTC at an instant, as the C library reads TZ. */
+export function localOffset(seconds: number): number {
+  const fields = new BigInt64Array(TM.words);
+  libc().localtime_r(BigInt64Array.of(BigInt(Math.floor(seconds))), fields);
+  return Number(fields[TM.offset]);
+}
 
 export function tryFlock(fd: number, shared: boolean): boolean {
   return libc().flock(fd, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) === 0;

@@ -40,7 +40,8 @@ export function readUserText(path: string): string {
     const status = statSync(path);
     if (status.size > LARGEST_FILE || status.isCharacterDevice())
       throw new TraceError(`${path} is over 1 MiB`, { hint: "check the path" });
-    return new TextDecoder().decode(readFileSync(path));
+    // Text that was copied from a page or a mail has no-break spaces.
+    return new TextDecoder().decode(readFileSync(path)).replaceAll("\u00a0", " ");
   });
 }
 

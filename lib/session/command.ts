@@ -1,10 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync } from "node:fs";
+import { closeSync, openSync } from "node:fs";
 import { constants } from "node:os";
 import process from "node:process";
 import { errorCode, reasonOf, TraceError } from "../error.ts";
 import { ifPossible } from "../host/files.ts";
-import { type Channel, openPipe, openTerminal } from "../host/posix.ts";
+import { type Channel, hasHungUp, openPipe, openTerminal } from "../host/posix.ts";
 import { onWindows } from "../host/runtime.ts";
 import { LOG_PLACEHOLDER } from "../mechanism/environment.ts";
 import { CommandErrors, type Passage } from "../source/command_errors.ts";
@@ -15,6 +15,8 @@ export class Command {
   readonly feeds: Feed[] = [];
   /** As a shell reports it, once it has ended. */
   status: number | undefined;
+  private traced = true;
+  private detached = false;
   private child: ChildProcess | undefined;
   private readonly env: Record<string, string | undefined>;
   private errors: Channel | undefined;
@@ -31,7 +33,10 @@ export class Command {
     if (Object.values(env).includes(LOG_PLACEHOLDER)) this.log = openTerminal();
     if (!onWindows && Object.keys(env).length > 0) this.errors = openPipe();
     if (this.log) this.feeds.push(new TextFeed(new Descriptor(this.log.reader), {}));
-    if (this.errors) this.feeds.push(new CommandErrors(new Descriptor(this.errors.reader), isTrace, passage));
+    if (this.errors)
+      this.feeds.push(
+        new CommandErrors(new Descriptor(this.errors.reader), (provider) => this.traced && isTrace(provider), passage),
+      );
     const values = Object.entries(env).map(([name, value]) => [
       name,
       value === LOG_PLACEHOLDER ? this.log?.path : value,
@@ -45,6 +50,7 @@ export class Command {
 
   async start(detached: boolean): Promise<void> {
     const [program, ...rest] = this.words;
+    this.detached = detached;
     const own = detached ? "ignore" : "inherit";
     try {
       const child = spawn(program, rest, {
@@ -59,9 +65,10 @@ export class Command {
       this.child = child;
     } catch (cause) {
       const missing = errorCode(cause) === "ENOENT";
-      const hint = missing
-        ? `for a program in this folder, write ./${program.split("/").at(-1)}`
-        : "check that it is an executable file";
+      const hint =
+        missing && !program.includes("/")
+          ? `for a program in this folder, write ./${program}`
+          : "check that it is an executable file";
       // The statuses are those that a shell would give.
       throw new TraceError(`cannot run ${program}: ${missing ? "no such command" : reasonOf(cause)}`, {
         hint,
@@ -76,8 +83,24 @@ export class Command {
     if (this.pid !== undefined && this.status === undefined) ifPossible(() => process.kill(this.pid as number, signal));
   }
 
-  /** The writing ends stay open until now, so that reading never fails between two of the command's processes. */
+  /** From now on all of its stderr passes on. */
+  untrace(): void {
+    this.traced = false;
+  }
+
+  /**
+   * The writing ends stay open until now, so that reading never fails between two of the command's processes.
+   * Children that it left behind would be killed by writing to a pipe without a reader, so `cat` takes over.
+   */
   close(): void {
-    for (const channel of [this.errors, this.log]) if (channel) closeSync(channel.writer);
+    const { errors, log } = this;
+    const rest = errors && openSync(`/dev/fd/${errors.reader}`, "r");
+    for (const channel of [errors, log]) if (channel) closeSync(channel.writer);
+    if (rest === undefined) return;
+    if (!hasHungUp(rest))
+      spawn("cat", { detached: true, stdio: [rest, this.detached ? "ignore" : 2, "ignore"] })
+        .on("error", () => {})
+        .unref();
+    closeSync(rest);
   }
 }

@@ -7,7 +7,7 @@ import { ERROR, isTrouble } from "../event/level.ts";
 import { Search } from "../event/search.ts";
 import { type Choice, selectChoices } from "../provider/choice.ts";
 import type { Recorder } from "./recorder.ts";
-import type { SessionSpec } from "./spec.ts";
+import { hasHistory, type SessionSpec } from "./spec.ts";
 import type { Counts } from "./store.ts";
 
 /** Where a session's events are shown. */
@@ -57,12 +57,15 @@ export class SessionEvents {
     private readonly sink: Sink | undefined,
   ) {
     this.selection = new Filter({}, selectChoices(choices, this.spec.demo));
+    const filter = new Filter(spec.filters);
+    const cut = { process: (batch: Batch) => this.cutAtMatch(batch) };
     this.stages = chain(
       new Calls(),
       this.selection,
       new Notes(),
       spec.requests ? new Requests() : undefined,
-      new Filter(spec.filters),
+      // What --stop-on waits for need not be what is printed. But an old line must not end the session.
+      ...(hasHistory(spec) ? [filter, cut] : [cut, filter]),
     );
     this.stopOn = spec.stop_on === undefined ? undefined : new Search(spec.stop_on);
   }
@@ -87,21 +90,21 @@ export class SessionEvents {
 
   private emit(batch: Batch): void {
     if (batch.length > 0) {
-      this.cutAtMatch(batch);
       this.record(batch);
       countInto(this.counts, batch);
     }
     this.sink?.take(batch);
   }
 
-  private cutAtMatch(batch: Batch): void {
+  private cutAtMatch(batch: Batch): Batch {
     const { stopOn } = this;
-    stopOn?.open(batch);
+    if (batch.length > 0) stopOn?.open(batch);
     for (let row = 0; stopOn && row < batch.length; row++) {
       if (!stopOn.matches(row)) continue;
       batch.truncate(row + 1);
       this.stop = { reason: `an event matched "${this.spec.stop_on}"`, matched: true };
     }
+    return batch;
   }
 
   private record(batch: Batch): void {

@@ -1,6 +1,7 @@
 // What can be done to a session from outside it.
 import { existsSync } from "node:fs";
 import { type Notify, reasonOf, TraceError, usageError } from "../error.ts";
+import { ifPossible, isSameFile } from "../host/files.ts";
 import { isThisBoot } from "../host/proc.ts";
 import { findProfile, userProviders } from "../profile/catalog.ts";
 import { checkName } from "../profile/names.ts";
@@ -33,6 +34,17 @@ export function otherUseOf(name: string): "provider" | "profile" | undefined {
 export function requireFreeName(name: string): void {
   const other = otherUseOf(checkName(name, "session"));
   if (other) throw usageError(`"${name}" is the name of a ${other}`, `choose another, such as ${name.toLowerCase()}-1`);
+}
+
+export function requireUnusedOutput({ output }: SessionSpec): void {
+  if (output === undefined || !existsSync(output)) return;
+  const writes = (session: StoredSession): boolean =>
+    session.running && isSameFile(session.latestRun()?.spec.output, output);
+  const owner = ifPossible(() => StoredSession.all().find(writes));
+  if (owner)
+    throw new TraceError(`the session "${owner.name}" is recording to ${output}`, {
+      hint: `choose another file, or end it with: rtrace stop ${owner.name}`,
+    });
 }
 
 export async function createSession(name: string, spec: SessionSpec): Promise<void> {

@@ -15,10 +15,11 @@ import { failureOf, type Outcome, type Request, type Taken, takeRequest } from "
 import { SessionEvents, type Sink } from "./events.ts";
 import { Feeds } from "./feeds.ts";
 import { Journal } from "./journal.ts";
+import { requireUnusedOutput } from "./manage.ts";
 import { requireNewOutput } from "./output.ts";
 import { type Plan, type ProviderPlan, requireSomething, thisSystem } from "./plan.ts";
 import { RunRecord } from "./run_record.ts";
-import { checkSpec, planSession, type SessionSpec, symbolsFor, withProviders } from "./spec.ts";
+import { checkSpec, hasHistory, planSession, type SessionSpec, symbolsFor, withProviders } from "./spec.ts";
 import { StoredSession } from "./store.ts";
 import { Tracer } from "./tracer.ts";
 
@@ -97,7 +98,6 @@ export class Session {
     private readonly release: Release | undefined,
     private readonly options: SessionOptions,
   ) {
-    const { filters } = spec;
     this.atStart = plan.choices;
     this.events = new SessionEvents(spec, plan.choices, options.sink);
     this.feeds = new Feeds((batch) => this.events.take(batch));
@@ -106,7 +106,7 @@ export class Session {
       self: options.self,
       signal: options.signal,
       notify: (text) => this.notify(text),
-      history: (filters.since ?? filters.tail) !== undefined,
+      history: hasHistory(spec),
       commandPid: () => this.command?.pid,
     });
   }
@@ -115,6 +115,7 @@ export class Session {
   static async start(name: string, spec: SessionSpec, options: SessionOptions): Promise<Session> {
     checkSpec(spec);
     requireNewOutput(spec);
+    requireUnusedOutput(spec);
     if (!spec.demo) await Journal.recover(options.notify);
     const symbols = spec.demo ? undefined : await symbolsFor(spec.symbols, thisSystem(), options.notify);
     const context = { symbols, hasCommand: options.command !== undefined, tracefmtPrefix: options.tracefmtPrefix };
@@ -145,7 +146,7 @@ export class Session {
     await this.tracer.restore();
     ending.error ??= await this.readLast().catch((error) => error);
     ending.error ??= this.events.stop?.error;
-    const reason = ending.error ? reasonOf(cannot("read events", ending.error)) : ending.reason;
+    const reason = ending.error ? reasonOf(cannot("read events", ending.error)) : (this.events.stop ?? ending).reason;
     const { counts } = this.events;
     const failed = ending.error !== undefined || this.tracer.failed;
     const outcome = {
@@ -168,14 +169,14 @@ export class Session {
   async outliveCommand(): Promise<number | undefined> {
     const { command } = this;
     if (command === undefined) return undefined;
+    command.untrace();
     const rest = new Feeds(() => {});
     for (const feed of command.feeds) rest.add(feed);
     while (command.status === undefined) await sleep(rest.turn(false));
-    for (const feed of command.feeds) {
-      feed.finish?.();
-      await rest.drain(feed);
-    }
+    for (const feed of command.feeds) feed.finish?.();
+    rest.flush();
     command.close();
+    for (const feed of command.feeds) feed.close();
     return command.status;
   }
 
@@ -211,6 +212,7 @@ export class Session {
       (provider) => provider !== undefined && (anyShape || traced.includes(provider)),
       passage,
     );
+    if (detached) this.notify("the command's own output is not kept; to keep it, run: sh -c 'COMMAND > FILE'");
     await command.start(detached);
     this.command = command;
     // They outlive the session if the command does, so the session may read them and not close them.

@@ -28,6 +28,11 @@ export interface SessionSpec {
   demo?: boolean;
 }
 
+/** It also shows what was logged before it started. */
+export function hasHistory({ filters }: SessionSpec): boolean {
+  return (filters.since ?? filters.tail) !== undefined;
+}
+
 /** Refuses what cannot work, before anything is changed. */
 export function checkSpec(
   { filters, stop_on, output, ring, demo }: Omit<SessionSpec, "providers">,

@@ -15,6 +15,15 @@ const NEWLINE = 0x0a;
 const UNENDED_MS = 50;
 const LONGEST_HELD = 64 << 10;
 
+const OPEN_BRACKET = 0x5b;
+
+/** `Makefile:12: text` has the shape of mlx5's debug lines, so on stderr the name must be a verbs library's. */
+function isLookalike({ sites, devices, bytes, rawFrom }: Batch, row: number): boolean {
+  const { provider, function: name } = sites[row];
+  const bare = provider === "verbs" && devices[row] === undefined && bytes.data[rawFrom[row]] !== OPEN_BRACKET;
+  return bare && name !== undefined && !/^_*(?:mlx\d|ibv|verbs|dr)_/.test(name);
+}
+
 /** A command's stderr. Trace lines become events, and every other byte passes on as it is. */
 export class CommandErrors implements Feed {
   private readonly decoder = new LogDecoder({ live: true });
@@ -60,7 +69,7 @@ export class CommandErrors implements Feed {
 
   private sort(lines: Buffer): Batch {
     const batch = this.decoder.push(lines, true);
-    batch.keep((row) => this.isTrace(batch.sites[row].provider));
+    batch.keep((row) => this.isTrace(batch.sites[row].provider) && !isLookalike(batch, row));
     let at = 0;
     for (let row = 0; row < batch.length; row++) {
       // An event of several lines was put together past the end of the input, so it is found by its first.

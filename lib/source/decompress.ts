@@ -1,7 +1,6 @@
 import { Buffer } from "node:buffer";
 import type { Transform } from "node:stream";
 import { createGunzip, createZstdDecompress } from "node:zlib";
-import { TraceError } from "../error.ts";
 import { CHUNK_SIZE, type Chunks } from "./chunks.ts";
 import { ZstdFrames } from "./zstd_frames.ts";
 
@@ -32,7 +31,7 @@ async function* zstdParts(chunks: Chunks): AsyncGenerator<Part> {
     }
     if (start < chunk.length) yield chunk.subarray(start);
   }
-  if (!frames.whole) throw new TraceError("unexpected end of file");
+  if (!frames.whole) throw Object.assign(new Error("unexpected end of file"), { code: "Z_BUF_ERROR" });
 }
 
 /** A decompressor that keeps what came out before it failed. A stream's own iterator would throw that away. */

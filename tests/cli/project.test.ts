@@ -16,7 +16,7 @@ test("generated files are as npm run generate writes them", async () => {
 });
 
 test("Deno has each task that npm has", () => {
-  const scripts = Object.keys(JSON.parse(read("package.json")).scripts).filter((name) => !name.startsWith("pre"));
+  const scripts = Object.keys(JSON.parse(read("package.json")).scripts).filter((name) => !name.match(/^(pre|post)/));
   expect(Object.keys(JSON.parse(read("deno.json")).tasks).sort()).toEqual(scripts.sort());
 });
 

@@ -31,17 +31,35 @@ const INDENTED: Continuation = { pattern: /\topcode .*/y, joint: "\n" };
 /** The patches of 2010 leave a line break in the names of LIDs. */
 const AFTER_LID: Continuation = { pattern: / (?:not found|status=0x\w+)/y, joint: "" };
 
+/** By first byte, the openings that change the level. */
+type Openings = ({ opening: Bytes; level: Level }[] | undefined)[];
+
 /** How to read the messages of one function. */
 interface Reading {
   usual: Site;
   empty: Site;
-  /** By first byte, the openings that change the level. */
-  openings: ({ opening: Bytes; site: Site }[] | undefined)[];
+  /** Its other sites, by level, made as they are met. */
+  others: (Site | undefined)[];
+  openings: Openings;
   failure: RegExp | undefined;
-  failed: Site;
   echoes: boolean;
 }
 
+function openingsOf(rules: [text: string, level: Level][]): Openings {
+  const openings: Openings = new Array(256).fill(undefined);
+  for (const [text, level] of rules.filter(([text]) => text !== "")) {
+    const first = text.charCodeAt(0);
+    openings[first] = [...(openings[first] ?? []), { opening: Bytes.of(text), level }];
+  }
+  return openings;
+}
+
+function siteAt(reading: Reading, level: Level): Site {
+  reading.others[level] ??= site({ ...reading.usual, level });
+  return reading.others[level];
+}
+
+let usualOpenings: Openings | undefined;
 let groups: Map<string, { flag: string; level: Level }> | undefined;
 
 function groupOf(stem: string): { flag: string; level: Level } | undefined {
@@ -62,17 +80,13 @@ function readingOf(name: string): Reading | undefined {
   const { flag, level = INFO } = groupOf(stem) ?? {};
   const at = (level: Level): Site => site({ level, provider: "acm", flag, function: name, answer: stem === SA_ANSWER });
   const rules = [...OPENINGS, ...(Object.hasOwn(EXCEPTIONS, stem) ? EXCEPTIONS[stem] : [])];
-  const openings: Reading["openings"] = new Array(256).fill(undefined);
-  for (const [text, level] of rules.filter(([text]) => text !== "")) {
-    const first = text.charCodeAt(0);
-    openings[first] = [...(openings[first] ?? []), { opening: Bytes.of(text), site: at(level) }];
-  }
+  usualOpenings ??= openingsOf(OPENINGS);
   return {
     usual: at(INFO_WITH_TEXT.includes(stem) ? INFO : level),
     empty: at(rules.find(([text]) => text === "")?.[1] ?? level),
-    openings,
+    others: new Array(VERBOSE + 1).fill(undefined),
+    openings: rules.length === OPENINGS.length ? usualOpenings : openingsOf(rules),
     failure: Object.hasOwn(FAILURES, stem) ? FAILURES[stem] : undefined,
-    failed: at(ERROR),
     echoes: ECHOES.includes(stem),
   };
 }
@@ -119,14 +133,14 @@ class AcmReader {
     const { line } = this;
     const openings = reading.openings[line.bytes.data[from]];
     for (let index = 0; openings !== undefined && index < openings.length; index++) {
-      const { opening, site } = openings[index];
+      const { opening, level } = openings[index];
       if (!opensWith(line.bytes, from, line.end, opening)) continue;
-      if (isTrouble(site.level)) this.unglue(from);
+      if (isTrouble(level)) this.unglue(from);
       if (line.text.startsWith("ERROR - work completion", from)) line.awaits = INDENTED;
-      return site;
+      return siteAt(reading, level);
     }
     const failed = reading.failure !== undefined && line.matchEnd(reading.failure, from) !== NO_MATCH;
-    return failed ? reading.failed : reading.usual;
+    return failed ? siteAt(reading, ERROR) : reading.usual;
   }
 
   /** Some messages lack a line end, so the next record stands on the same line. */

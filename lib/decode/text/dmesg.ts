@@ -13,6 +13,7 @@ const PRIORITY_NAMES = ["emerg", "alert", "crit", "err", "warn", "notice", "info
 const PRIORITY_LEVELS: Level[] = [FATAL, FATAL, FATAL, ERROR, WARNING, INFO, INFO, VERBOSE];
 const SPACE = 0x20;
 const SEMICOLON = 0x3b;
+const OPEN_BRACKET = 0x5b;
 const CLOSE_BRACKET = 0x5d;
 const ZERO = 0x30;
 
@@ -62,7 +63,7 @@ export const kmsg: Shape = {
 };
 
 const UPTIME_STAMP = /\[ *(?=\d{1,8}\.\d{3,9}(?: *< *[\d.]+>)?\])/y;
-const CALLER = /\[ *[TC]\d+\]/y;
+const CALLER = / ?\[ *[TC]\d+\]/y;
 const FULL_DATE = /\[[A-Za-z]{3} [A-Za-z]{3} +\d\d? \d\d:\d\d:\d\d \d{4}(?=(?: *< *[\d.]+>)?\])/y;
 const MINUTE = /\[[A-Za-z]{3} ?\d\d? \d\d:\d\d(?=\])/y;
 const DELTA = /\[ *(?:\+[\d.]+|< *[\d.]+>)\]/y;
@@ -97,7 +98,8 @@ export const dmesgBrackets: Shape = {
       const timeEnd = readTime();
       if (timeEnd === NO_MATCH) return false;
       let end = line.find(CLOSE_BRACKET, timeEnd, line.end) + 1;
-      if (line.bytes.data[end] !== SPACE) end = Math.max(end, line.matchEnd(CALLER, end));
+      if (line.bytes.data[end] !== SPACE || line.bytes.data[end + 1] === OPEN_BRACKET)
+        end = Math.max(end, line.matchEnd(CALLER, end));
       return (line.program === undefined && syslog(end, true)) || kernel(Math.min(end + 1, line.end));
     };
   },

@@ -23,7 +23,7 @@ export interface TextOptions {
 /** One way in which a line can open: a format, or a prefix that something else put before it. */
 export interface Shape {
   /** Matches each character that the shape can open with. */
-  opens: RegExp;
+  opens: Pick<RegExp, "test">;
   /** Makes a reader, which takes the line from `line.at` and returns true, or leaves it alone and returns false. */
   reader(line: Line): () => boolean;
 }

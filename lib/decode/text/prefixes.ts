@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { Memo } from "../../event/memo.ts";
 import { NO_TIME } from "../../event/time.ts";
 import { type Line, NO_MATCH, type Shape } from "./line.ts";
@@ -11,6 +12,33 @@ const QUOTE = /[> \t]+/y;
 export const quote: Shape = {
   opens: /[> \t]/,
   reader: (line) => () => line.readFrom(line.matchEnd(QUOTE)),
+};
+
+const GREP = /(?:\.{0,2}\/[^\s:]{1,255}|[\w.-]{1,80}\.(?:log|txt|out|gz|\d)):(?:\d{1,9}:)?(?=\S)/y;
+
+/** `/var/log/messages:` and `ibacm.log:12:` from grep. */
+export const grepped: Shape = {
+  opens: /[\w./]/,
+  reader: (line) => () => {
+    const end = line.program === undefined ? line.matchEnd(GREP) : NO_MATCH;
+    return end !== NO_MATCH && line.readFrom(end);
+  },
+};
+
+/** A line that was saved with its colours, as from `dmesg --color=always`. */
+export const coloured: Shape = {
+  opens: { test: (character) => character === "\x1b" },
+  reader(line) {
+    const inner = line.nested();
+    return () => {
+      const text = stripVTControlCharacters(line.bytes.string(line.at, line.end));
+      if (text.startsWith("\x1b")) return false;
+      inner.load(text.trimEnd());
+      if (!inner.read()) return false;
+      line.batch.appendAll(inner.batch);
+      return true;
+    };
+  },
 };
 
 const LABEL = /[A-Za-z0-9][\w.-]{0,254}: /y;
@@ -40,9 +68,9 @@ export const hostOrRank: Shape = {
 };
 
 const MPI_TAG =
-  /([A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d \d{4})?(?:\[[\w@.-]{1,80},(\d{1,9})\])?<std(?:out|err)>: ?|\[(\d{1,9})\] /y;
+  /([A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d \d{4})?(?:\[[\w@.-]{1,80},(\d{1,9})\])?<std(?:out|err)>: ?|\[(\d{1,9})\] |\[(?:rank|default)(\d{1,9})\]: ?/y;
 
-/** `Tue Nov 14 22:13:20 2023[1,12]<stdout>:` from Open MPI's mpirun, and `[12] ` from MPICH's. */
+/** `Tue Nov 14 22:13:20 2023[1,12]<stdout>:` from Open MPI's mpirun, `[12] ` from MPICH's, and `[rank12]: ` from torchrun. */
 export const mpirun: Shape = {
   opens: /[A-Z[]/,
   reader(line) {

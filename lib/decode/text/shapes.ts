@@ -7,11 +7,11 @@ import { libfabric } from "./libfabric.ts";
 import type { Shape } from "./line.ts";
 import { nccl } from "./nccl.ts";
 import { opensm } from "./opensm.ts";
-import { hostOrRank, mpirun, quote } from "./prefixes.ts";
+import { coloured, grepped, hostOrRank, mpirun, quote } from "./prefixes.ts";
 import { recording } from "./recording.ts";
 import { syslog } from "./syslog.ts";
 import { tracefs, tracefsLoss, tracefsUnpadded } from "./tracefs.ts";
-import { ucx } from "./ucx.ts";
+import { ucx, ucxFatal } from "./ucx.ts";
 import { mad, verbsLibrary, verbsLog } from "./verbs.ts";
 import { checkedBuild, debugView, tracefmt } from "./windows.ts";
 
@@ -30,6 +30,7 @@ export const SHAPES: Shape[] = [
   acmBare,
   libfabric,
   dmesgPriority,
+  ucxFatal,
   mlx5,
   deviceLine,
   dynamicDebug,
@@ -45,6 +46,8 @@ export const SHAPES: Shape[] = [
   tracefsLoss,
   dmesgJson,
   mpirun,
+  grepped,
+  coloured,
   hostOrRank,
   quote,
   tracefsUnpadded,

@@ -1,6 +1,6 @@
 import { ABSENT } from "../../event/batch.ts";
 import { Memo } from "../../event/memo.ts";
-import { INSTANT, NO_TIME } from "../../event/time.ts";
+import { fixedOffset, INSTANT, LOCAL, NO_TIME } from "../../event/time.ts";
 import { kernelReader, plainReader } from "./kernel.ts";
 import { type Line, NO_MATCH, type Shape } from "./line.ts";
 import { Times } from "./times.ts";
@@ -8,6 +8,10 @@ import { Times } from "./times.ts";
 const HOST_AND_TAG = / ([A-Za-z0-9][\w.-]{0,254}) ([\w./()@-]{1,64})(?:\[(\d{1,9})\])?:(?: |(?=[\r\n]))/y;
 /** After an uptime the kernel's own text can look like a host and a tag, so there the tag must be plainly one. */
 const SURE_TAG = / [\w.-]{1,255} (?:kernel|[\w./()@-]{1,64}\[\d+\]): /y;
+
+/** rsyslog's form for a line that came again. */
+const REPEATED = /message repeated (\d{1,9}) times: \[ (?=.*\] *[\r\n])/y;
+const LETTER_M = 0x6d;
 
 /** Reads ` host tag[pid]: text` at a position. */
 export function syslogReader(line: Line): (at: number, sureOnly?: boolean) => boolean {
@@ -23,7 +27,14 @@ export function syslogReader(line: Line): (at: number, sureOnly?: boolean) => bo
     line.host ??= host;
     line.program = program;
     line.pid = pid;
-    return plain(end);
+    const repeated = line.bytes.data[end] === LETTER_M ? line.match(REPEATED, end) : undefined;
+    if (repeated === undefined) return plain(end);
+    const rows = line.batch.length;
+    line.end = Math.max(end + repeated[0].length, line.end - "]".length);
+    plain(end + repeated[0].length);
+    line.end = Math.max(line.end, line.rawEnd);
+    if (line.batch.length > rows) line.batch.addNote(rows, `repeated ${repeated[1]} times`);
+    return true;
   };
 }
 
@@ -55,8 +66,12 @@ export const syslog: Shape = {
       if (line.matchEnd(UNIX) !== NO_MATCH) return afterTime(times.decimal(at, INSTANT));
       const [day, zone] = line.match(FULL) ?? [];
       if (day === undefined) return false;
-      // A zone's short name is ambiguous, so any but UTC is taken to be the zone of the log.
-      end = times.date(at + day.length, at + day.length + ISO_MINUTE, zone === "UTC" ? 0 : undefined);
+      const offset = fixedOffset(zone);
+      if (offset === undefined && (line.options.zone ?? LOCAL) === LOCAL)
+        line.options.notify?.(
+          `"${zone}" can mean several zones, so such times are read in this machine's; if that is wrong, add --zone`,
+        );
+      end = times.date(at + day.length, at + day.length + ISO_MINUTE, offset);
       return end !== NO_MATCH && afterTime(end + 1 + zone.length);
     };
 

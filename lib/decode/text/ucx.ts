@@ -39,3 +39,19 @@ export const ucx: Shape = {
     };
   },
 };
+
+const FATAL_LINE = /\[([\w.-]{1,255}):(\d{1,9}) *:\d{1,9}:(\d{1,9})\] +([\w.-]{1,80}):(\d{1,6}) +/y;
+
+/** `[host:1234 :0:1234]  file.c:177  text`, which UCX prints as it aborts. */
+export const ucxFatal: Shape = {
+  opens: /\[/,
+  reader: (line) => () => {
+    const [header, host, pid, tid, file, number] = line.match(FATAL_LINE) ?? [];
+    if (header === undefined) return false;
+    const row = line.emit(site({ level: FATAL, provider: "ucx", file, line: Number(number) }), line.at + header.length);
+    if (!line.options.live) line.batch.hosts[row] ??= host;
+    line.batch.pids[row] = Number(pid);
+    line.batch.tids[row] = Number(tid);
+    return true;
+  },
+};
