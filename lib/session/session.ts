@@ -16,16 +16,15 @@ import { SessionEvents, type Sink } from "./events.ts";
 import { Feeds } from "./feeds.ts";
 import { Journal } from "./journal.ts";
 import { requireUnusedOutput } from "./manage.ts";
+import { occupy } from "./occupy.ts";
 import { requireNewOutput } from "./output.ts";
 import { type Plan, type ProviderPlan, requireSomething, thisSystem } from "./plan.ts";
 import { RunRecord } from "./run_record.ts";
 import { checkSpec, hasHistory, planSession, type SessionSpec, symbolsFor, withProviders } from "./spec.ts";
-import { StoredSession } from "./store.ts";
+import type { StoredSession } from "./store.ts";
 import { Tracer } from "./tracer.ts";
 
 const CHORES_MS = { requests: 100, record: 1000 };
-/** Namesakes are numbered in order at first. A large job's ranks would all try the same, so then at random. */
-const NAMESAKES = { inOrder: 9, tries: 20 };
 
 export interface SessionOptions {
   /** Keep its events. */
@@ -51,28 +50,6 @@ export interface SessionOptions {
 export function consentError(costs: string[]): TraceError {
   return new TraceError(costs.join("\n"), {
     hint: "nothing was changed; add --restart to allow it, or ask for no more than it logs now",
-  });
-}
-
-/** Takes a name for this process. A session that only prints can do without a place on disk. */
-async function occupy(
-  name: string,
-  { records, anyName, notify }: SessionOptions,
-): Promise<[StoredSession | undefined, Release | undefined]> {
-  for (let number = 1; number <= (anyName && !records ? NAMESAKES.tries : 1); number++) {
-    const suffix = number <= NAMESAKES.inOrder ? number : Math.floor(Math.random() * 1e9);
-    const session = new StoredSession(number === 1 ? name : `${name.slice(0, 54)}-${suffix}`);
-    try {
-      const release = await session.acquire();
-      if (release) return [session, release];
-    } catch (error) {
-      if (records) throw error;
-      notify(`${reasonOf(error)}; so stop, update and status will not see this session`);
-      return [undefined, undefined];
-    }
-  }
-  throw new TraceError(`the session "${name}" is already running`, {
-    hint: `end it with: rtrace stop ${name}; or give this one another --name`,
   });
 }
 
