@@ -33,7 +33,7 @@ const FILE_SHARE_DELETE = 0x4;
 const OPEN_EXISTING = 3;
 const SECURITY_ATTRIBUTES = { descriptor: 8, size: 24 };
 /** Full control for the system, Administrators and Performance Log Users, who may all trace; nothing for others. */
-const TRACERS_ONLY = "D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FA;;;LU)";
+const TRACERS_ONLY = "D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FA;;;S-1-5-32-559)";
 
 /** Bytes whose address stays the same. */
 export function pinned(size: number): Buffer {

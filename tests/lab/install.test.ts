@@ -24,7 +24,7 @@ function userWith(runtimes) {
   const settings = join(homedir(), ".npmrc");
   if (existsSync(settings)) cpSync(settings, join(home, ".npmrc"), { dereference: true });
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(npm_(?!config_registry)|bun_|xdg_|deno_dir)/i.test(name),
+    ([name]) => !/^(npm_(?!config_registry)|node$|bun_|xdg_|deno_dir)/i.test(name),
   );
   const env = {
     ...Object.fromEntries(inherited),
