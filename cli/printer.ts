@@ -15,7 +15,7 @@ import { stdout, wantsColor } from "./terminal.ts";
 const CONGESTED = 1 << 20;
 /** Sources that cannot wait may fill this much, and then their events are dropped and counted. */
 const SPOOL = 16 << 20;
-const HANG_UP_CHECK_MS = 200;
+const HANG_UP_CHECK_MS = 400;
 
 /** Perfetto shows lookups as slices beside their lines, unless the events are lookups `already`. */
 export function lookupSlices({ format }: Display, already = false): Requests | undefined {

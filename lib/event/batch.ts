@@ -63,6 +63,7 @@ export class Batch {
   details: (Detail | undefined)[] = [];
 
   private capacity = 0;
+  private characters = "";
 
   /** Starts a row whose other columns are all absent, and returns its number. */
   add(site: Site, from: number, to: number): number {
@@ -106,6 +107,13 @@ export class Batch {
   /** Microseconds from a time on the row's clock to the row, exactly. */
   microsSince(row: number, seconds: number, nanos: number): number {
     return ((this.seconds[row] - seconds) * 1e9 + this.nanos[row] - nanos) / 1000;
+  }
+
+  /** `bytes` with a character for each byte, so that positions agree. Until `clear`, bytes are only ever added. */
+  latin1(): string {
+    const { data, length } = this.bytes;
+    if (this.characters.length !== length) this.characters = data.toString("latin1", 0, length);
+    return this.characters;
   }
 
   message(row: number): string {
@@ -166,6 +174,7 @@ export class Batch {
   clear(): this {
     this.truncate(0);
     this.bytes.length = 0;
+    this.characters = "";
     this.idle = false;
     return this;
   }

@@ -178,6 +178,13 @@ export function opensWith(bytes: Bytes, from: number, to: number, piece: Bytes):
   if (to - from < count) return false;
   const text = bytes.view;
   const wanted = piece.view;
+  // As floats, bytes that differ are equal only where seven of them are NUL, and no piece has those.
+  const last = count - 8;
+  if (last >= 0) {
+    for (let done = 0; done < last; done += 8)
+      if (text.getFloat64(from + done, true) !== wanted.getFloat64(done, true)) return false;
+    return text.getFloat64(from + last, true) === wanted.getFloat64(last, true);
+  }
   for (let done = 0; done < count; done += 4) {
     const differs = text.getInt32(from + done, true) ^ wanted.getInt32(done, true);
     if (differs !== 0) return count - done < 4 && (differs & lastBytes(count)) === 0;

@@ -34,9 +34,8 @@ export class Search {
 
   /** Call before `matches`, for each batch. */
   open(batch: Batch): void {
-    const bytes = batch.bytes.filled();
     this.batch = batch;
-    this.text = isAscii(bytes) ? bytes.toString("latin1") : undefined;
+    this.text = isAscii(batch.bytes.filled()) ? batch.latin1() : undefined;
     this.scanned = this.candidate = -1;
   }
 

@@ -139,9 +139,18 @@ function writeId(key: Bytes, id: number, output: Bytes): void {
   output.number(id >>> 0);
 }
 
+const LINES = new Bytes();
+const NEWLINE = 0x0a;
+const COMMA = 0x2c;
+
 /** A batch as plain objects, for code that wants convenience more than speed. */
 export function eventsOf(batch: Batch, logZone?: Zone): TraceEvent[] {
-  const output = new Bytes();
-  new JsonRenderer({ logZone }).render(batch, output);
-  return JSON.parse(`[${output.string().trimEnd().replaceAll("\n", ",")}]`);
+  LINES.length = 0;
+  LINES.text("[");
+  new JsonRenderer({ logZone }).render(batch, LINES);
+  const lines = LINES.filled();
+  for (let at = lines.indexOf(NEWLINE); at >= 0; at = lines.indexOf(NEWLINE, at)) lines[at] = COMMA;
+  if (batch.length > 0) LINES.length--;
+  LINES.text("]");
+  return JSON.parse(LINES.string());
 }

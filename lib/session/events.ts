@@ -10,6 +10,9 @@ import type { Recorder } from "./recorder.ts";
 import { hasHistory, type SessionSpec } from "./spec.ts";
 import type { Counts } from "./store.ts";
 
+/** Stages hear of a pause at once, and then this often. */
+const IDLE_MS = 500;
+
 /** Where a session's events are shown. */
 export interface Sink {
   /** It must not block. What it has no room for, it drops and reports itself. */
@@ -49,6 +52,7 @@ export class SessionEvents {
   private readonly selection: Filter;
   private readonly stages: Required<Stage>;
   private readonly stopOn: Search | undefined;
+  private nextIdle = 0;
   private readonly nothing = new Batch();
 
   constructor(
@@ -75,11 +79,14 @@ export class SessionEvents {
   }
 
   take(batch: Batch): void {
+    this.nextIdle = 0;
     if (this.stop === undefined && batch.length > 0) this.emit(this.stages.process(batch));
   }
 
   /** The sources have nothing for now. */
-  idle(): void {
+  idle(now: number): void {
+    if (now < this.nextIdle) return;
+    this.nextIdle = now + IDLE_MS;
     this.nothing.clear().idle = true;
     if (this.stop === undefined) this.emit(this.stages.process(this.nothing));
   }

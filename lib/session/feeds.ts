@@ -58,8 +58,9 @@ export class Feeds {
       if (reads > 0 && !feed.patient) this.lastUrgent = performance.now();
       if (reads > 0) wait = Math.min(wait, reads === READS_A_TURN ? 0 : feed.patient ? POLL_MS : 1);
     }
+    if (!this.holding) return wait;
     this.release(until);
-    return this.merge.lanes.some((lane) => lane.waiting > 0) ? Math.min(wait, HOLD_MS) : wait;
+    return this.holding ? Math.min(wait, HOLD_MS) : wait;
   }
 
   /** Hands on all that has happened so far, as far as it can be read in a moment. */
@@ -98,6 +99,10 @@ export class Feeds {
       for (const feed of [...this.lanes.keys()]) this.remove(feed);
     }
     this.release(Number.POSITIVE_INFINITY);
+  }
+
+  private get holding(): boolean {
+    return this.merge.lanes.some((lane) => lane.waiting > 0);
   }
 
   private remove(feed: Feed): void {

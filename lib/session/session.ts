@@ -24,7 +24,7 @@ import { checkSpec, hasHistory, planSession, type SessionSpec, symbolsFor, withP
 import type { StoredSession } from "./store.ts";
 import { Tracer } from "./tracer.ts";
 
-const CHORES_MS = { requests: 100, record: 1000 };
+const CHORES_MS = { requests: 200, record: 1000 };
 
 export interface SessionOptions {
   /** Keep its events. */
@@ -204,8 +204,8 @@ export class Session {
     for (;;) {
       const commandEnded = this.command?.status !== undefined;
       const wait = this.feeds.turn(sink?.congested ?? false);
-      if (wait > 0 && !sink?.congested) this.events.idle();
       const now = performance.now();
+      if (wait > 0 && !sink?.congested) this.events.idle(now);
       if (now >= due.requests) {
         due.requests = now + CHORES_MS.requests;
         await this.serve();

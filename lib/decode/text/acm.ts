@@ -36,6 +36,9 @@ type Openings = ({ opening: Bytes; level: Level }[] | undefined)[];
 
 /** How to read the messages of one function. */
 interface Reading {
+  /** Its name and a colon. */
+  label: Bytes;
+  next: Reading | undefined;
   usual: Site;
   empty: Site;
   /** Its other sites, by level, made as they are met. */
@@ -82,6 +85,8 @@ function readingOf(name: string): Reading | undefined {
   const rules = [...OPENINGS, ...(Object.hasOwn(EXCEPTIONS, stem) ? EXCEPTIONS[stem] : [])];
   usualOpenings ??= openingsOf(OPENINGS);
   return {
+    label: Bytes.of(`${name}:`),
+    next: undefined,
     usual: at(INFO_WITH_TEXT.includes(stem) ? INFO : level),
     empty: at(rules.find(([text]) => text === "")?.[1] ?? level),
     others: new Array(VERBOSE + 1).fill(undefined),
@@ -94,6 +99,7 @@ function readingOf(name: string): Reading | undefined {
 class AcmReader {
   private readonly readings = new Memo(readingOf);
   private readonly times: Times;
+  private previous: Reading | undefined;
 
   constructor(private readonly line: Line) {
     this.times = new Times(line);
@@ -106,7 +112,7 @@ class AcmReader {
     const { data } = line.bytes;
     let end = at + ISO_LENGTH;
     if (data[end] === COLON && data[end - ".358".length] === DOT && end < line.end) {
-      if (this.times.date(at, at + ISO_MINUTE) === end && this.body(end + ": ".length)) return true;
+      if (this.times.dateAgain(at, at + ISO_MINUTE, end) && this.body(end + ": ".length)) return true;
     } else if (line.matchEnd(EPOCH_STAMP) !== NO_MATCH) {
       end = this.times.decimal(at, INSTANT);
       if (this.body(end + ": ".length)) {
@@ -120,13 +126,26 @@ class AcmReader {
 
   body(at: number): boolean {
     const { line } = this;
-    const colon = line.find(COLON, at, LONGEST_NAME);
-    const reading = colon === NO_MATCH ? undefined : line.recall(this.readings, at, colon);
+    const reading = this.readingAt(at);
     if (reading === undefined) return false;
+    const colon = at + reading.label.length - 1;
     const from = colon + (line.bytes.data[colon + 1] === SPACE ? 2 : 1);
     if (reading.echoes) this.unglue(from);
     line.emit(from < line.end ? this.siteOf(reading, from) : reading.empty, from);
     return true;
+  }
+
+  /** Requests take the same way through ibacm, so the function that came next last time is tried first. */
+  private readingAt(at: number): Reading | undefined {
+    const { line, previous } = this;
+    let reading = previous?.next;
+    if (reading === undefined || !opensWith(line.bytes, at, line.end, reading.label)) {
+      const colon = line.find(COLON, at, LONGEST_NAME);
+      reading = colon === NO_MATCH ? undefined : line.recall(this.readings, at, colon);
+      if (previous !== undefined) previous.next = reading;
+    }
+    this.previous = reading;
+    return reading;
   }
 
   private siteOf(reading: Reading, from: number): Site {

@@ -90,7 +90,7 @@ export class LogDecoder {
 
   private readLines(from: number, to: number): void {
     const { line } = this;
-    const text = line.bytes.data.toString("latin1", 0, to);
+    const text = this.batch.latin1();
     line.text = text;
     for (let start = from; start < to; ) {
       const newline = text.indexOf("\n", start);

@@ -187,7 +187,7 @@ export class Line {
   load(text: string): void {
     const { bytes } = this.batch.clear();
     bytes.text(`${text}\n`);
-    this.text = bytes.data.toString("latin1", 0, bytes.length);
+    this.text = this.batch.latin1();
     this.open(0, bytes.length - 1, bytes.length - 1);
   }
 

@@ -1,4 +1,4 @@
-import { isDigit } from "../../event/bytes.ts";
+import { Bytes, isDigit, opensWith } from "../../event/bytes.ts";
 import { Memo } from "../../event/memo.ts";
 import {
   DAY,
@@ -7,6 +7,7 @@ import {
   instantsOf,
   LOCAL,
   MONTHS,
+  NO_TIME,
   nowSeconds,
   POWERS_OF_TEN,
   WHOLE_MINUTES,
@@ -49,6 +50,8 @@ export class Times {
   private readonly walls = new Memo((text) => this.parseWall(text));
   /** The last time that named no zone. It tells the two halves of a repeated hour apart. */
   private previous: number;
+  private readonly lastText = new Bytes();
+  private readonly last = { stamp: NO_TIME, seconds: 0, nanos: 0 };
   private nanos = 0;
   private decimals = 0;
 
@@ -95,6 +98,23 @@ export class Times {
     const minute = zone === undefined ? this.instant(date) : date.wall - zone;
     line.setTime(date.clock | this.decimals, minute + this.twoDigits(minuteEnd + 1), this.nanos);
     return end;
+  }
+
+  /** As `date`, for one that must end at `end`. It is quick where many lines have the very same time. */
+  dateAgain(at: number, minuteEnd: number, end: number): boolean {
+    const { line, lastText, last } = this;
+    if (line.stamp !== NO_TIME) return this.date(at, minuteEnd) === end;
+    if (lastText.length === end - at && opensWith(line.bytes, at, end, lastText)) {
+      line.setTime(last.stamp, last.seconds, last.nanos);
+      return true;
+    }
+    if (this.date(at, minuteEnd) !== end) return false;
+    lastText.length = 0;
+    lastText.copy(line.bytes, at, end);
+    last.stamp = line.stamp;
+    last.seconds = line.seconds;
+    last.nanos = line.nanos;
+    return true;
   }
 
   /** Reads `14:55:39.998` or `2:55:39 PM`, and returns where it ends. */
