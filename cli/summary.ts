@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { Summarizer } from "../lib/analyze/summary.ts";
 import { attempt, usageError } from "../lib/error.ts";
 import { isSameFile } from "../lib/host/files.ts";
+import { collectGarbage } from "../lib/host/runtime.ts";
 import { fullOpening, type Moment, momentText } from "../lib/render/clock.ts";
 import { jsonTime } from "../lib/render/json.ts";
 import { summaryHtml } from "../lib/render/summary_html.ts";
@@ -11,6 +12,8 @@ import { ANY_NUMBER, defineCommand } from "./command.ts";
 import { APPEARANCE, displayOf, ZONE } from "./options.ts";
 import { READING, Reading } from "./reading.ts";
 import { interrupted, notify, paintFor, printJson, stdout, terminalWidth } from "./terminal.ts";
+
+const BATCHES_PER_COLLECTION = 600;
 
 export default defineCommand({
   usage: ["[FILE | SESSION | -]... [options]"],
@@ -32,8 +35,10 @@ export default defineCommand({
     const reading = new Reading(values, operands, display, true);
     const stream = await reading.open(operands, self);
     const summarizer = new Summarizer(reading.hosts);
+    let batches = 0;
     await reading.each(stream, (batch) => {
       summarizer.add(batch);
+      if (++batches % BATCHES_PER_COLLECTION === 0) collectGarbage();
       return true;
     });
     if (interrupted.aborted) notify("interrupted, so this covers only what was read");

@@ -24,6 +24,11 @@ export function commandFor(script: string): string[] {
   return [process.execPath, `--config=${onWindows ? "NUL" : "/dev/null"}`, "--no-env-file", script];
 }
 
+/** Left to itself, Bun lets a reader that writes nothing pile up a hundred megabytes of spent text. */
+export function collectGarbage(): void {
+  (globalThis as { Bun?: { gc(wait: boolean): void } }).Bun?.gc(true);
+}
+
 export function sleep(milliseconds: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }

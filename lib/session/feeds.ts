@@ -1,7 +1,8 @@
 import type { Batch } from "../event/batch.ts";
 import { type Lane, Merge } from "../event/merge.ts";
 import { NO_TIME, nowSeconds } from "../event/time.ts";
-import { sleep } from "../host/runtime.ts";
+import { ifPossible } from "../host/files.ts";
+import { breathe, sleep } from "../host/runtime.ts";
 import { POLL_MS } from "../source/chunks.ts";
 import type { Feed } from "../source/feed.ts";
 
@@ -9,6 +10,8 @@ import type { Feed } from "../source/feed.ts";
 const HOLD_MS = 5;
 /** A source that is far behind holds the others up for no longer than this. */
 const LONGEST_HOLD_MS = 1000;
+/** After this long without an event, sources that can be watched are, and are then looked at only this often. */
+const DOZE_MS = { after: 500, look: 250 };
 const READS_A_TURN = 8;
 /** At the end, a source that never runs dry, or a thread that never reports, is given this long. */
 const DRAIN_MS = { busy: 500, thread: 5000 };
@@ -26,6 +29,9 @@ function stampUntimed(batch: Batch): void {
 /** A session's live sources, as one stream in the order of time. */
 export class Feeds {
   private readonly merge = new Merge();
+  private lastActive = performance.now();
+  private watches: (() => void)[] | undefined;
+  private rouse: (() => void) | undefined;
   private lastUrgent = Number.NEGATIVE_INFINITY;
   private readonly lanes = new Map<Feed, Lane>();
 
@@ -38,6 +44,7 @@ export class Feeds {
   }
 
   add(feed: Feed): void {
+    this.wake();
     this.lanes.set(feed, this.merge.addLane());
   }
 
@@ -61,6 +68,39 @@ export class Feeds {
     if (!this.holding) return wait;
     this.release(until);
     return this.holding ? Math.min(wait, HOLD_MS) : wait;
+  }
+
+  /** Waits as `turn` asked, but for no more than `most`. A quiet trace of files sleeps until one of them changes. */
+  async rest(wait: number, most: number): Promise<void> {
+    if (wait === 0) return breathe();
+    if (this.watches !== undefined) {
+      await new Promise<void>((resolve) => {
+        const timer = setTimeout(resolve, Math.min(DOZE_MS.look, most));
+        this.rouse = () => {
+          clearTimeout(timer);
+          resolve();
+        };
+      });
+      return;
+    }
+    // What is written before the watches are in place is found by the next turn.
+    if (wait === POLL_MS && performance.now() - this.lastActive > DOZE_MS.after) this.doze();
+    return sleep(Math.min(wait, most));
+  }
+
+  private doze(): void {
+    const stops = [...this.lanes.keys()].map((feed) => ifPossible(() => feed.watch?.(() => this.wake())));
+    this.watches = stops.filter((stop) => stop !== undefined);
+    if (stops.includes(undefined)) this.wake();
+  }
+
+  /** Ends a doze. */
+  wake(): void {
+    this.lastActive = performance.now();
+    if (this.watches === undefined) return;
+    for (const stop of this.watches) stop();
+    this.watches = undefined;
+    this.rouse?.();
   }
 
   /** Hands on all that has happened so far, as far as it can be read in a moment. */
@@ -106,6 +146,7 @@ export class Feeds {
   }
 
   private remove(feed: Feed): void {
+    this.wake();
     this.lanes.delete(feed);
     feed.close();
   }
@@ -113,6 +154,7 @@ export class Feeds {
   private read(feed: Feed, lane: Lane): boolean {
     const batch = feed.read();
     if (batch === undefined) return false;
+    this.wake();
     stampUntimed(batch);
     if (this.merge.lanes.length === 1) this.deliver(batch);
     else for (let row = 0, arrival = nowSeconds() + 0.001; row < batch.length; row++) lane.keep(batch, row, arrival);

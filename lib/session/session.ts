@@ -200,6 +200,7 @@ export class Session {
   private async trace(): Promise<{ reason: string; error?: unknown }> {
     const { sink, signal } = this.options;
     const end = performance.now() + (this.spec.duration_ms ?? Number.POSITIVE_INFINITY);
+    signal?.addEventListener("abort", () => this.feeds.wake(), { once: true });
     const due = { requests: 0, record: 0 };
     for (;;) {
       const commandEnded = this.command?.status !== undefined;
@@ -223,7 +224,7 @@ export class Session {
         (commandEnded && `the command ended with status ${this.command?.status}`) ||
         this.feeds.ended;
       if (this.events.stop || reason) return this.events.stop ?? { reason: reason as string };
-      await (wait === 0 ? breathe() : sleep(Math.min(wait, end - now)));
+      await this.feeds.rest(wait, end - now);
     }
   }
 

@@ -6,7 +6,7 @@ import { TextFeed } from "./feed.ts";
 import { GrowingFile } from "./growing_file.ts";
 
 /** Looking at one process is cheap, and looking through all of them for a new one is not. */
-const CHECK_MS = { running: 500, gone: 2000 };
+const CHECK_MS = { running: 400, gone: 2000 };
 
 interface Writer {
   provider: string;

@@ -6,8 +6,12 @@ import { errorCode } from "../error.ts";
 import { Batch, type Stage } from "../event/batch.ts";
 import { CHUNK_SIZE } from "./chunks.ts";
 
+/** Calls `wake` when there may be more to read, until the function that it returns is called. It may decline. */
+export type Watch = (wake: () => void) => (() => void) | undefined;
+
 /** A live source of events. None of its methods blocks. */
 export interface Feed {
+  watch?: Watch;
   /** It keeps what is not read yet, as a file does, so it can wait for a slow reader. */
   readonly patient?: boolean;
   /** The next events, or undefined if there are none for now. */
@@ -23,6 +27,7 @@ export interface Feed {
 
 /** Bytes as they come. */
 export interface ByteSource {
+  watch?: Watch;
   readonly patient?: boolean;
   /** The next bytes, which hold good until the next call; or what was lost here, in words; or undefined for now. */
   read(): Uint8Array | string | undefined;
@@ -70,6 +75,7 @@ export interface TextFeedOptions extends TextOptions {
 /** The events in a live text. */
 export class TextFeed implements Feed {
   readonly patient: boolean | undefined;
+  readonly watch: Watch | undefined;
   private readonly decoder: LogDecoder;
   private busy = false;
   private finishing = false;
@@ -80,6 +86,7 @@ export class TextFeed implements Feed {
     private readonly options: TextFeedOptions,
   ) {
     this.patient = source.patient;
+    this.watch = source.watch;
     this.decoder = new LogDecoder({ live: true, ...options });
   }
 

@@ -1,13 +1,11 @@
 import { Buffer } from "node:buffer";
-import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync, statSync, watch } from "node:fs";
 import { ifPossible } from "../host/files.ts";
 import { CHUNK_SIZE } from "./chunks.ts";
-import type { ByteSource } from "./feed.ts";
+import type { ByteSource, Watch } from "./feed.ts";
 
 /** The last bytes read are read again each time, which shows a truncation even if the file has grown back since. */
 const MARK_SIZE = 128;
-/** Looking for a new file of the same name costs more than a read, and is seldom needed. */
-const READS_PER_LOOK = 5;
 const NEWLINE = 0x0a;
 const LINE_END = Uint8Array.of(NEWLINE);
 
@@ -16,7 +14,6 @@ export class GrowingFile implements ByteSource {
   readonly patient = true;
   private readonly buffer = Buffer.allocUnsafe(CHUNK_SIZE);
   private position = 0;
-  private quietReads = 0;
   private gap: string | undefined;
   private mark = Buffer.alloc(0);
   private limit = Number.POSITIVE_INFINITY;
@@ -42,11 +39,17 @@ export class GrowingFile implements ByteSource {
     const chunk = gap ?? this.readOn();
     if (chunk !== undefined) return chunk;
     // A daemon goes on writing to a renamed file, so the new one counts only once it has something in it.
-    if (this.limit === Number.POSITIVE_INFINITY && ++this.quietReads % READS_PER_LOOK === 0)
-      this.successor ??= this.openSuccessor(Number.POSITIVE_INFINITY);
+    if (this.limit === Number.POSITIVE_INFINITY) this.successor ??= this.openSuccessor(Number.POSITIVE_INFINITY);
     if (this.successor === undefined) return undefined;
     return this.readOn() ?? this.moveTo(this.successor);
   }
+
+  readonly watch: Watch = (wake) => {
+    // A daemon goes on writing to a renamed file, which a watch on the name would miss.
+    if (statSync(this.path).ino !== fstatSync(this.fd).ino) return undefined;
+    const watcher = watch(this.path, wake).on("error", wake);
+    return () => watcher.close();
+  };
 
   finish(): void {
     this.limit = fstatSync(this.fd).size;
