@@ -103,6 +103,7 @@ onEachRuntime("lines as other tools leave them", (make) => {
   test.each([
     [`/var/log/messages:Mar 14 10:21:33 n1 kernel: ${JOIN}`, { ...join, host: "n1" }],
     [`kern.log:12:[ 5120.145008] ${JOIN}`, join],
+    [`[ 5120.145008] ${JOIN}`.replaceAll(" ", "\u00a0"), join],
     [`[ 5120.145008] [  T123] ${JOIN}`, join],
     [`\x1b[32m[ 5120.145008] \x1b[0m\x1b[33mib0\x1b[0m${JOIN.slice(3)}`, join],
     [

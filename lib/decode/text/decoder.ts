@@ -18,6 +18,7 @@ const RETURN = 0x0d;
 const SPACE = 0x20;
 const OPEN_BRACE = 0x7b;
 const BOM = "\xef\xbb\xbf";
+const NO_BREAK_SPACE = "\xc2\xa0";
 const NOTHING = new Uint8Array(0);
 const LINE_END = Uint8Array.of(NEWLINE);
 
@@ -55,6 +56,7 @@ export class LogDecoder {
       bytes.copy(partial, 0, partial.length);
       bytes.append(chunk.subarray(0, whole));
       partial.length = 0;
+      if (!this.line.options.live) this.restoreSpaces(start);
       this.readLines(start, bytes.length);
     }
     this.keepPartial(chunk.subarray(whole));
@@ -86,6 +88,15 @@ export class LogDecoder {
     const to = Math.min(rest.length, from + LONGEST_JSON_LINE + BOM.length + 1 - this.partial.length);
     this.partial.append(rest.subarray(from, to));
     this.dropped += rest.length - to;
+  }
+
+  /** A page or an HTML mail turns a log's spaces into no-break ones. JSON is left exact. */
+  private restoreSpaces(start: number): void {
+    const { bytes } = this.batch;
+    if (!bytes.filled().includes(NO_BREAK_SPACE.charCodeAt(1), start)) return;
+    const lines = bytes.data.toString("latin1", start, bytes.length).split("\n");
+    const plain = lines.map((line) => (line.includes('{"') ? line : line.replaceAll(NO_BREAK_SPACE, " ")));
+    bytes.length = start + bytes.data.write(plain.join("\n"), start, "latin1");
   }
 
   private readLines(from: number, to: number): void {
