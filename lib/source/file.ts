@@ -50,7 +50,7 @@ function compressionOf(head: Uint8Array): "gzip" | "zstd" | undefined {
 function refuseBinary(name: string, head: Uint8Array): void {
   const sample = String.fromCharCode(...head.subarray(0, SAMPLE_SIZE));
   const known = OTHER_FILES.find(([opening]) => sample.startsWith(opening));
-  if (/\r[^\r\n]+\r[^\n]/.test(sample) && !sample.includes("\n"))
+  if (/\r[^\r\n]+\r[^\n]/.test(sample) && !/[\n\0]/.test(sample))
     throw new TraceError(`cannot read ${name}: its lines end in CR alone`, { hint: "pipe it through: tr '\\r' '\\n'" });
   // A log can have a hole or two, from rotation or a crash, but NULs are not strewn through it.
   if (known === undefined && sample.split(/\0+/).length <= 4) return;
