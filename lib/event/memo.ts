@@ -1,4 +1,4 @@
-import { Bytes, opensWith } from "./bytes.ts";
+import { Bytes } from "./bytes.ts";
 
 const SLOTS = 1 << 13;
 const LONGEST_KEY = 512;
@@ -16,21 +16,8 @@ export class Memo<T> {
   private readonly starts = new Int32Array(SLOTS / 2 + 1);
   private readonly keys = new Bytes();
   private values: T[] = [];
-  private readonly last = new Bytes();
-  private lastValue: T | undefined;
 
   constructor(private readonly parse: (text: string) => T) {}
-
-  /** As `get`, and faster where the key is mostly the same as last time, as a date is. */
-  getAgain(bytes: Bytes, from: number, to: number): T {
-    const { last } = this;
-    if (to - from !== last.length || to === from || !opensWith(bytes, from, to, last)) {
-      this.lastValue = this.get(bytes, from, to);
-      last.length = 0;
-      last.copy(bytes, from, to);
-    }
-    return this.lastValue as T;
-  }
 
   get(bytes: Bytes, from: number, to: number): T {
     const count = to - from;
@@ -57,7 +44,7 @@ export class Memo<T> {
 
   clear(): void {
     this.slots.fill(0);
-    this.keys.length = this.last.length = 0;
+    this.keys.length = 0;
     this.values = [];
   }
 

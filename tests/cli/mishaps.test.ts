@@ -124,6 +124,6 @@ onEachRuntime("lines as other tools leave them", (make) => {
 
   test("lines that end in CR alone are refused by name", () => {
     expect(make().run(["view", fileWith(ACM.replace("\n", "\r").repeat(3))]).err).toContain("end in CR alone");
- expect(make().run(["view", fileWith("\0a\rb\rc".repeat(9))]).err).toContain("it is a binary file");
+    expect(make().run(["view", fileWith("\0a\rb\rc".repeat(9))]).err).toContain("it is a binary file");
   });
 });

@@ -77,7 +77,7 @@ export class Times {
   date(at: number, minuteEnd: number, offset?: number): number {
     const { line } = this;
     const { data } = line.bytes;
-    const date = this.walls.getAgain(line.bytes, at, minuteEnd);
+    const date = line.recall(this.walls, at, minuteEnd);
     if (date === undefined) return NO_MATCH;
     if (data[minuteEnd] !== COLON) {
       line.setTime(date.clock | (date.clock === INSTANT ? 0 : WHOLE_MINUTES), this.instant(date), 0);
