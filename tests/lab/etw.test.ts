@@ -108,13 +108,16 @@ function etwTests(system) {
     expect(follower.out).toBe(rtrace.run("view run --json").out);
   });
 
-  test("a replayed trace prints live exactly as view prints its file, with ETW's losses after it", () => {
+  test("a replayed trace prints live exactly as view prints its file, and ETW's losses are reported", () => {
     const path = etlFile(ibspMessages(3000));
-    const { rtrace, symbols } = machine(system, { ETW_REPLAY: system.path(path), ETW_LOST: "7" });
-    const live = rtrace.run(`start ibsp --level verbose --flags all ${symbols} --json --duration 1s`).events;
-    expect(live.filter(({ kind }) => kind !== "lost")).toEqual(
-      new Rtrace().run(`view ${path} --symbols ${IBSP_TMF} --json`).events,
-    );
+    const replay = (env) => {
+      const { rtrace, symbols } = machine(system, { ETW_REPLAY: system.path(path), ...env });
+      return rtrace.run(`start ibsp --level verbose --flags all ${symbols} --json --duration 1s`).events;
+    };
+    // A loss can be reported in the middle of a call, which then has no duration, so it gets a run of its own.
+    const live = replay({ ETW_LOST: "7" });
+    expect(live.filter(({ kind }) => kind !== "lost")).toHaveLength(3000);
+    expect(replay({})).toEqual(new Rtrace().run(`view ${path} --symbols ${IBSP_TMF} --json`).events);
     expect(live.filter(({ kind }) => kind === "lost")).toMatchObject([{ count: 7 }]);
   });
 
